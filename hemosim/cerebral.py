@@ -1,0 +1,112 @@
+"""The cerebral model: 60 inputs to the mean flows and pressures of the closed loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hemosim import layout, stenosis, units
+from hemosim.anatomy import Anatomy, as_drawn
+from hemosim.errors import InputError
+from hemosim.formats import load_network
+from hemosim.network import Array, Network
+from hemosim.numerics.tables import DOUBLE, SINGLE
+from hemosim.schemes import implicit, lax_wendroff
+from hemosim.schemes.shared import Resolution, Run
+
+SCHEMES = {"implicit": implicit.run, "lax_wendroff": lax_wendroff.run}
+FOR_MEANS = {
+    "implicit": Resolution(steps=64, cell_ms=15.0, tolerance_mmhg=0.006, packing=SINGLE),
+    "lax_wendroff": Resolution(steps=5000, cell_ms=1.5, tolerance_mmhg=0.001, packing=DOUBLE),
+}
+# So few steps are verified for our own network only; with another heart rate they err tenfold.
+EDITED_NETWORK_STEPS = 200
+CHUNK = 512  # samples set up at once
+
+
+@dataclass(frozen=True)
+class Result:
+    """`outputs` is (n, 45); `status` is (n,), a `Status` for each run; `beats` is what each took.
+
+    Outputs are NaN where a run did not reach a periodic state.
+    """
+
+    outputs: Array
+    status: NDArray[np.uint8]
+    beats: NDArray[np.int64]
+
+
+def scheme_named(name: str) -> Callable[..., Run]:
+    if name not in SCHEMES:
+        raise InputError(f"scheme: {name} is not one of {', '.join(SCHEMES)}")
+    return SCHEMES[name]
+
+
+def closed_loop(network: Network | str | Path | None) -> Network:
+    """The network, loaded if need be, once it is known to fit the 60 inputs."""
+    network = network if isinstance(network, Network) else load_network(network)
+    if network.loop is None:
+        raise InputError(f"{network.source}: not a closed loop; only `simulate` takes openBF files")
+    probes(network)
+    circle_outlets(network)
+    return network
+
+
+def probes(network: Network) -> list[int]:
+    return [network.index(name) for name in [*layout.ARTERIES, "arm"]]
+
+
+def circle_outlets(network: Network) -> list[int]:
+    ending = [network.names[outlet.vessel] for outlet in network.outlets]
+    if missing := [name for name in layout.OUTLETS if name not in ending]:
+        raise InputError(f"{network.source}: the cerebral model needs an outlet on {missing[0]}")
+    return [ending.index(name) for name in layout.OUTLETS]
+
+
+def anatomy_of(inputs: Array, network: Network) -> Anatomy:
+    anatomy = as_drawn(network, inputs[:, layout.AGE])
+    measured, circle = probes(network)[:-1], circle_outlets(network)
+    anatomy.length[:, measured] = inputs[:, layout.LENGTHS] * units.MM
+    radius = inputs[:, layout.DIAMETERS] * (units.MM / 2)
+    anatomy.radius_start[:, measured] = anatomy.radius_end[:, measured] = radius
+    anatomy.outlet_resistance[:, circle] = inputs[:, layout.RESISTANCES]
+    anatomy.outlet_scale[:] = inputs[:, [layout.SCALE]]
+    anatomy.outlet_scale[:, circle] = 1.0
+    resistance, loss, inertance = stenosis.coefficients(inputs, network)
+    return replace(
+        anatomy,
+        stenosed=tuple(network.index(name) for name in layout.CAROTIDS),
+        stenosis_resistance=resistance,
+        stenosis_loss=loss,
+        stenosis_inertance=inertance,
+    )
+
+
+def resolution_for_means(network: Network, scheme: str) -> Resolution:
+    usual = FOR_MEANS[scheme]
+    if network == load_network():
+        return usual
+    return replace(usual, steps=max(usual.steps, EDITED_NETWORK_STEPS))
+
+
+def solve(
+    inputs: ArrayLike,
+    network: Network | str | Path | None = None,
+    scheme: str = "implicit",
+    resolution: Resolution | None = None,
+) -> Result:
+    """Run each row of `inputs` to its periodic state, on one core and without the GIL."""
+    solver = scheme_named(scheme)
+    inputs, network = layout.as_inputs(inputs), closed_loop(network)
+    resolution = resolution or resolution_for_means(network, scheme)
+    count = len(inputs)
+    result = Result(np.empty((count, len(layout.OUTPUTS))), np.empty(count, np.uint8), np.empty(count, np.int64))
+    for first in range(0, count, CHUNK):
+        part = slice(first, first + CHUNK)
+        run = solver(anatomy_of(inputs[part], network), probes(network), resolution)
+        outputs = np.hstack([run.flow[:, :-1] / units.ML_MIN, run.pressure])
+        result.outputs[part] = np.where(run.change[:, None] <= resolution.tolerance_mmhg, outputs, np.nan)
+        result.status[part], result.beats[part] = run.status(resolution.tolerance_mmhg), run.beats
+    return result

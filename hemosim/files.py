@@ -1,0 +1,148 @@
+"""Reading the files that users write: size limits, YAML, and errors that name the field."""
+
+import difflib
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hemosim.errors import InputError
+
+MAX_BYTES = 20_000_000
+MAX_DEPTH = 20
+MAX_VALUES = 500_000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """Base of file schemas: no unknown keys, no NaN."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB")
+    return content
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+class _Loader(yaml.CBaseLoader):
+    """Leaves every scalar as text, for a schema to convert: `007` and `no` stay what they are."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
+            seen.add(str(key.value))
+        mapping = super().construct_mapping(node, deep)
+        merged = mapping.pop("<<", {})
+        if not isinstance(merged, dict):
+            raise yaml.MarkedYAMLError(None, None, "<< takes one mapping", node.start_mark)
+        return merged | mapping
+
+
+def _check_extent(text: str) -> None:
+    """Bound nesting and size before building anything; an alias counts as what it stands for."""
+    opened: list[tuple[Any, int]] = []
+    sizes: dict[Any, int] = {}
+    total = 0
+    for event in yaml.parse(text, _Loader):
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        if len(opened) > MAX_DEPTH or total > MAX_VALUES:
+            problem = f"past the limit of {MAX_DEPTH} levels or {MAX_VALUES} values"
+            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML mapping, with every scalar as text."""
+    text = read_text(path)
+    try:
+        _check_extent(text)
+        content = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}: line {line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected lines of `key: value`")
+    return content
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" (did you mean {close[0]}?)" if close else ""
+
+
+def validated(schema: type[Model], content: Any, path: Path) -> Model:
+    """Convert `content`, or list all that is wrong with it."""
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        lines = [f"{path}: {_place(content, e['loc'])}: {_cause(e)}" for e in error.errors()]
+        raise InputError("\n".join(lines)) from None
+
+
+def _place(content: Any, location: tuple[int | str, ...]) -> str:
+    """A dotted path, in which list items go by their name or label."""
+    parts = []
+    for step in location:
+        try:
+            content = content[step]
+        except (KeyError, IndexError, TypeError):
+            content = None
+        named = isinstance(step, int) and isinstance(content, dict)
+        parts.append(str(content.get("name", content.get("label", step)) if named else step))
+    return ".".join(parts)
+
+
+def _cause(error: Any) -> str:
+    if error["type"] == "missing":
+        return "is required"
+    if error["type"] == "extra_forbidden":
+        return "unknown key"
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    return f"{error['msg']}, not {str(error['input'])[:40]!r}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path` on success, so that readers never see half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    try:
+        yield temporary
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

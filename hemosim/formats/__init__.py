@@ -1,0 +1,24 @@
+"""Network files: our closed loop, and openBF's format."""
+
+from functools import cache
+from pathlib import Path
+
+from hemosim.files import read_yaml
+from hemosim.formats import closed_loop, openbf
+from hemosim.network import Network, check
+
+CLOSED_LOOP = Path(__file__).resolve().parents[1] / "data" / "closed_loop.yaml"
+
+
+def load_network(path: str | Path | None = None) -> Network:
+    """The network in a file of either format; without a path, the 83-artery closed loop."""
+    if path is None:
+        return _default()
+    content = read_yaml(Path(path))
+    reader = closed_loop if {"format_version", "arteries"} & content.keys() else openbf
+    return check(reader.read(content, Path(path)))
+
+
+@cache
+def _default() -> Network:
+    return load_network(CLOSED_LOOP)

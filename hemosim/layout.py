@@ -1,0 +1,97 @@
+"""The 60 inputs and 45 outputs of the cerebral model: names, positions and ranges."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hemosim.errors import InputError
+
+Array = NDArray[np.float64]
+
+# Typical sizes with their spread, the ranges of Table 2 of Yuhn et al. (2022), and our wider ones.
+SIZES = np.genfromtxt(
+    Path(__file__).parent / "data" / "arteries.csv", delimiter=",", names=True, dtype=None, encoding="utf-8"
+)
+ARTERIES: list[str] = SIZES["artery"].tolist()
+OUTLETS = ["r_a2", "l_a2", "r_mca", "l_mca", "r_p2", "l_p2"]
+SIDES = ["right", "left"]
+CAROTIDS = ["r_ica1", "l_ica1"]
+STENOSIS_FIELDS = ["viscous_resistance", "distal_mm", "ratio_percent", "kt"]
+ABSENT_MM = 0.1
+
+INPUTS = [
+    *(f"{artery}.diameter_mm" for artery in ARTERIES),
+    *(f"{artery}.length_mm" for artery in ARTERIES),
+    *(f"{outlet}.resistance" for outlet in OUTLETS),
+    *(f"{side}.{field}" for side in SIDES for field in STENOSIS_FIELDS),
+    "resistance_scale",
+    "age",
+]
+OUTPUTS = [
+    *(f"{artery}.flow_ml_min" for artery in ARTERIES),
+    *(f"{artery}.pressure_mmhg" for artery in [*ARTERIES, "arm"]),
+]
+
+DIAMETERS, LENGTHS, RESISTANCES, STENOSES = slice(0, 22), slice(22, 44), slice(44, 50), slice(50, 58)
+VISCOUS, DISTAL, RATIO, KT = (slice(50 + i, 58, 4) for i in range(4))  # each: right, left
+SCALE, AGE = 58, 59
+CAROTID_DIAMETERS = [ARTERIES.index(name) for name in CAROTIDS]
+FLOWS, PRESSURES, ARM = slice(0, 22), slice(22, 45), 44
+OUTLET_FLOWS = [ARTERIES.index(name) for name in OUTLETS]
+
+# Of the flow to the brain: ACA 12 %, MCA 21 % and PCA 8 % a side (Zarrinkoob et al. 2015).
+OUTLET_SHARES = np.array([12, 12, 21, 21, 8, 8]) / 82
+
+
+def flow_of(artery: str) -> int:
+    return ARTERIES.index(artery)
+
+
+def pressure_of(artery: str) -> int:
+    return PRESSURES.start + ARTERIES.index(artery)
+
+
+def typical_inputs() -> Array:
+    """A 25-year-old with a complete circle of typical sizes, and no stenosis."""
+    inputs = np.zeros((1, len(INPUTS)))
+    inputs[:, DIAMETERS], inputs[:, LENGTHS] = SIZES["diameter_mm"], SIZES["length_mm"]
+    inputs[:, RESISTANCES] = 5.3 / OUTLET_SHARES
+    inputs[:, [SCALE, AGE]] = 1.0, 25.0
+    make_intact(inputs, True)
+    return inputs[0]
+
+
+def as_inputs(inputs: ArrayLike) -> Array:
+    """`inputs` as an (n, 60) array, refusing values that have no physical meaning."""
+    try:
+        array = np.ascontiguousarray(np.atleast_2d(inputs), float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"inputs: not an array of numbers: {error}") from None
+    if array.ndim != 2 or array.shape[1] != len(INPUTS):
+        raise InputError(f"inputs: expected shape (n, {len(INPUTS)}), not {array.shape}")
+    good = (array >= _LEAST) & (array < _BEYOND)
+    if not good.all():
+        sample, index = np.argwhere(~good)[0]
+        rule = "above 0" if _LEAST[index] else "at least 0"
+        rule += " and below 100" if _BEYOND[index] == 100 else " and finite"
+        raise InputError(f"inputs: row {sample}, {INPUTS[index]}: {array[sample, index]:g} must be {rule}")
+    return array
+
+
+_LEAST, _BEYOND = np.full(len(INPUTS), np.finfo(float).tiny), np.full(len(INPUTS), np.inf)
+_LEAST[VISCOUS] = _LEAST[RATIO] = _LEAST[KT] = 0.0
+_BEYOND[RATIO] = 100.0
+
+
+def intact(inputs: Array) -> NDArray[np.bool_]:
+    """Which carotids have no stenosis, as (n, side)."""
+    return (inputs[:, VISCOUS] == 0) & (inputs[:, RATIO] == 0)
+
+
+def make_intact(inputs: Array, sides: Any) -> None:
+    """Remove the stenoses where `sides`, which broadcasts to (n, side), is true."""
+    for field in (VISCOUS, RATIO, KT):
+        np.copyto(inputs[:, field], 0.0, where=sides)
+    np.copyto(inputs[:, DISTAL], inputs[:, CAROTID_DIAMETERS], where=sides)

@@ -1,0 +1,192 @@
+"""A circulation as both schemes see it, whichever file it came from. Units: cm, mL, s, mmHg."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim.errors import InputError
+
+# Raise this whenever the same network and inputs would give other results.
+SOLVER_VERSION = 1
+MAX_VESSELS = 5000
+
+Array = NDArray[np.float64]
+
+
+class Wall(NamedTuple):
+    """Stiffness beta(r) = a exp(a_rate r) + b exp(b_rate r) + c / r, at most `cap`."""
+
+    a: float = 0.0
+    a_rate: float = 0.0
+    b: float = 0.0
+    b_rate: float = 0.0
+    c: float = 0.0
+    cap: float = np.inf
+
+
+@dataclass(frozen=True)
+class Vessel:
+    name: str
+    start: int
+    end: int
+    length: float
+    radius_start: float
+    radius_end: float
+    wall: Wall
+    reference_pressure: float
+    friction: float  # f in the force per volume f U / A: 22 pi mu in the closed loop
+    speed_by_age: tuple[float, float, float] = (1.0, 0.0, 0.0)  # factors of 1, age and age^2
+    radius_by_age: tuple[float, float] = (1.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """A Windkessel on the free end of a vessel, or a reflection coefficient in its place."""
+
+    vessel: int
+    node: int
+    resistance: float = 0.0  # R1 + R2
+    proximal_share: float | None = None  # R1 / (R1 + R2); None makes R1 the vessel's impedance
+    compliance: float = 0.0
+    inertance: float = 0.0
+    drain: int | None = None  # a compartment; None drains to `pressure`
+    pressure: float = 0.0
+    reflection: float | None = None
+
+
+@dataclass(frozen=True)
+class Compartment:
+    """P = recoil(V) (1 + strain_rate_factor V') + damping V' + outside_pressure."""
+
+    name: str
+    elastance: float
+    damping: float = 0.0
+    outside_pressure: float = 0.0
+    volume_scale: float = 0.0
+    ventricle_elastance: float = 0.0
+    atrium_elastance: float = 0.0
+    strain_rate_factor: float = 0.0
+
+
+@dataclass(frozen=True)
+class Connection:
+    """L Q' = P_source - P_target - R Q - loss Q |Q|, between two compartments."""
+
+    source: int
+    target: int
+    resistance: float
+    inertance: float
+    loss: float = 0.0
+    valve: bool = False
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Veins, heart and lungs. The last compartment is the aortic root, on node `root`."""
+
+    compartments: tuple[Compartment, ...]
+    connections: tuple[Connection, ...]
+    root: int
+    stressed_volume: float
+    ventricle_peak: float
+    ventricle_relaxation: float
+    atrium_onset: float
+    atrium_peak: float
+
+
+@dataclass(frozen=True)
+class Inflow:
+    """One period of flow, imposed on each of the free ends `nodes`."""
+
+    nodes: tuple[int, ...]
+    time: tuple[float, ...]
+    flow: tuple[float, ...]
+    max_beats: int
+    tolerance: float  # the change over a beat that the file accepts once `max_beats` have passed
+
+
+@dataclass(frozen=True)
+class Network:
+    vessels: tuple[Vessel, ...]
+    outlets: tuple[Outlet, ...]
+    density: float
+    viscosity: float
+    period: float
+    linear_taper: bool
+    loop: Loop | None = None
+    inflow: Inflow | None = None
+    source: str = field(default="", repr=False, compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for equal physics, however the file was laid out."""
+        return hashlib.sha256(repr((SOLVER_VERSION, self)).encode()).hexdigest()[:16]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [vessel.name for vessel in self.vessels]
+
+    @cached_property
+    def nodes(self) -> list[int]:
+        return sorted(node_degrees(self.vessels))
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise InputError(f"{self.source}: the cerebral model needs a vessel named {name}")
+        return self.names.index(name)
+
+
+def column(items: Any, name: str) -> Array:
+    """One attribute of vessels, outlets, compartments or connections as an array."""
+    return np.array([getattr(item, name) for item in items], float)
+
+
+def node_degrees(vessels: Any) -> Counter[int]:
+    return Counter(node for vessel in vessels for node in (vessel.start, vessel.end))
+
+
+def check(network: Network) -> Network:
+    """Refuse a network that cannot be solved as drawn, naming every vessel at fault."""
+    inlets = network.inflow.nodes if network.inflow else ()
+    inlets += (network.loop.root,) if network.loop else ()
+    degrees = node_degrees(network.vessels)
+    closed = {outlet.node for outlet in network.outlets}.union(inlets)
+    reached = _reachable(network, inlets[0])
+    problems = [f"{n}: two vessels have this name" for n, k in Counter(network.names).items() if k > 1]
+    for vessel in network.vessels:
+        if vessel.start == vessel.end:
+            problems.append(f"{vessel.name}: starts and ends on node {vessel.start}")
+        elif vessel.start not in reached:
+            problems.append(f"{vessel.name}: disconnected, no path leads to it from the inlet")
+        problems += [
+            f"{vessel.name}: missing outlet, nothing joins its end on node {node}"
+            for node in (vessel.start, vessel.end)
+            if degrees[node] == 1 and node not in closed
+        ]
+    problems += [
+        f"{network.names[outlet.vessel]}: has an outlet, but other vessels join node {outlet.node}"
+        for outlet in network.outlets
+        if degrees[outlet.node] > 1
+    ]
+    problems += [f"node {n}: exactly one vessel must join the inlet" for n in inlets if degrees[n] != 1]
+    if problems:
+        raise InputError("\n".join(f"{network.source}: {problem}" for problem in problems))
+    return network
+
+
+def _reachable(network: Network, start: int) -> set[int]:
+    reached, size = {start}, 0
+    while size < len(reached):
+        size = len(reached)
+        for vessel in network.vessels:
+            if vessel.start in reached or vessel.end in reached:
+                reached |= {vessel.start, vessel.end}
+    return reached

@@ -1,0 +1,1 @@
+"""Numerical machinery that knows nothing of blood: lanes, compiling, sparse solves, periodicity."""

@@ -1,0 +1,150 @@
+"""A steady model of the head's arteries: a guide for the surrogate, and a start for calibration."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim import cerebral, layout
+from hemosim.errors import InputError
+from hemosim.network import Array, Network
+from hemosim.numerics import elimination
+from hemosim.numerics.compiling import Kernel
+from hemosim.numerics.tables import SINGLE, VALUES, Table, Workspace
+from hemosim.steady import circuit, kernels, surroundings
+from hemosim.steady.circuit import Circuit
+
+Block = NDArray[np.float32]
+
+# Any of these may be all but shut, and together they fix every other flow.
+INDEPENDENT = ["r_ica1", "l_ica1", "r_va", "r_a1", "l_a1", "r_p1", "l_p1", "acoa", "r_pcoa", "l_pcoa"]
+FROM_AORTA = ["r_cca", "l_cca", "r_va", "l_va"]
+
+LAWS = np.dtype(
+    [(name, np.int64) for name in ("start", "end", "edge")]
+    + [(name, np.float32) for name in ("share", "push_scale", "friction", "reference_pressure")]
+    + [(name, np.float32) for name in ("wall_a", "wall_rate", "wall_b", "wall_cap")]
+    + [(name, np.float32) for name in ("speed_0", "speed_1", "speed_2", "proximal_share", "compliance")]
+    + [(name, np.bool_) for name in ("outlet", "carotid")],
+    align=True,
+)
+
+
+def link_laws(network: Network) -> NDArray[Any]:
+    """`share` weighs a link's start in its mid-vessel pressure; `edge` is -1 for links to ground."""
+    laws, ground = np.zeros(kernels.LINKS, LAWS), kernels.NODES
+    nodes: dict[Any, int] = {"aorta": 0}
+    windkessels = dict(zip(layout.OUTLETS, cerebral.circle_outlets(network), strict=True))
+    for law, name in zip(laws, layout.ARTERIES, strict=False):
+        vessel = network.vessels[network.index(name)]
+        law["outlet"], law["carotid"] = name in layout.OUTLETS, name in layout.CAROTIDS
+        law["start"] = nodes.setdefault("aorta" if name in FROM_AORTA else vessel.start, len(nodes))
+        law["end"] = ground if law["outlet"] else nodes.setdefault(vessel.end, len(nodes))
+        law["share"] = 1.0 if law["outlet"] else 0.0 if law["carotid"] else 0.5
+        law["push_scale"] = 0.05 if name in FROM_AORTA else 0.2 if law["outlet"] else 0.0
+        law["friction"], law["reference_pressure"] = vessel.friction, vessel.reference_pressure
+        law["wall_a"], law["wall_rate"], law["wall_b"], _, _, law["wall_cap"] = vessel.wall
+        law["speed_0"], law["speed_1"], law["speed_2"] = vessel.speed_by_age
+        if law["outlet"]:
+            outlet = network.outlets[windkessels[name]]
+            law["proximal_share"], law["compliance"] = outlet.proximal_share or 0.2, outlet.compliance
+    if len(nodes) != ground:
+        raise InputError(f"{network.source}: the 22 arteries of the head must join as in our network")
+    rest = laws[circuit.ARTERIES :]
+    rest["start"], rest["end"] = [*laws["end"][:2], ground], [ground, ground, 0]
+    rest["push_scale"] = 1.0
+    inner = (laws["start"] != ground) & (laws["end"] != ground)
+    laws["edge"] = np.where(inner, np.cumsum(inner) - 1, -1)
+    return laws
+
+
+class SteadyModel:
+    """Pass `fitted` to reuse the `surroundings` of an earlier one, and the solver is not run."""
+
+    def __init__(self, network: Network, fitted: Array | None = None) -> None:
+        self.network, self.laws = network, link_laws(network)
+        self.surroundings = surroundings.fit(network) if fitted is None else fitted
+        nodes = np.eye(kernels.NODES + 1)[:, :-1]
+        start, end = nodes[self.laws["start"]], nodes[self.laws["end"]]
+        self.incidence = start - end  # (link, node)
+        middles = self.laws["share"][:, None] * start + (1 - self.laws["share"][:, None]) * end
+        self.middles = middles[[*range(circuit.ARTERIES), circuit.SUPPLY]]  # (pressure, node)
+        self._local = threading.local()
+
+    def _expansion(self) -> NDArray[np.int64]:
+        free = [*map(layout.flow_of, INDEPENDENT), circuit.ARTERIES, circuit.ARTERIES + 1]
+        equations = np.vstack([np.eye(kernels.LINKS)[free], self.incidence.T])
+        signs = np.rint(np.linalg.inv(equations)[: circuit.ARTERIES, : len(free)]).astype(np.int64)
+        return np.array([(a, free[k], signs[a, k]) for a, k in np.argwhere(signs)])
+
+    def _circuit(self) -> Circuit:
+        inner = self.laws[self.laws["edge"] >= 0]
+        order = elimination.plan(kernels.NODES, np.column_stack([inner["start"], inner["end"]]))
+        tables = {
+            "values": (VALUES, kernels.INPUTS + len(layout.OUTLETS) + 1),
+            "nodes": (circuit.NODES, kernels.NODES + 1),
+            "edges": (elimination.EDGES, order.edges),
+            "links": (circuit.LINKS, kernels.LINKS),
+            "drain": (circuit.DRAIN, 1),
+        }
+        space = Workspace(SINGLE, tables)
+        return Circuit(
+            **{name: space[name] for name in tables},
+            per_lane=space.flat,
+            order=order,
+            link_laws=self.laws,
+            outlets=np.array(layout.OUTLET_FLOWS, np.uint32),
+            expansion=self._expansion(),
+            surroundings=self.surroundings.astype(np.float32),
+            density=self.network.density,
+        )
+
+    def _call(self, kernel: Kernel, *args: Any) -> None:
+        """Each thread has its own scratch, and finds its machine code only once."""
+        known = self._local.__dict__
+        if "circuit" not in known:
+            known["circuit"] = self._circuit()
+        name = kernel.function.__name__
+        if name not in known:
+            known[name] = kernel.compiled_for(known["circuit"], *args)
+        known[name](known["circuit"], *args)
+
+    def describe(self, inputs: Array) -> Block:
+        """The steady solution and features, with rows as in `kernels` and a column for each sample.
+
+        Columns are padded to whole packs of lanes.
+        """
+        described = np.empty((kernels.ROWS, -(-len(inputs) // SINGLE.width) * SINGLE.width), np.float32)
+        self._call(kernels.describe, _plain(inputs), _as_lanes(described))
+        return described
+
+    def outputs(self, inputs: Array, corrector: Callable[[Block], Block] | None = None) -> Array:
+        """The 45 outputs. `corrector` maps features to pushes along links and shifts of pressures."""
+        described = self.describe(inputs)
+        if corrector:
+            corrections = np.ascontiguousarray(corrector(described[kernels.FEATURE :]), np.float32)
+        else:
+            corrections = np.zeros((kernels.CORRECTIONS, described.shape[1]), np.float32)
+        outputs = np.empty((len(inputs), len(layout.OUTPUTS)))
+        self._call(kernels.correct, _as_lanes(described), _as_lanes(corrections), outputs)
+        return outputs
+
+    def resistances(self, inputs: Array, targets: Array) -> Array:
+        """The six outlet resistances and the scale that give `targets`: six outflows [mL/min] and
+        the arm pressure. A resistance is negative where the flow cannot be reached."""
+        found = np.empty((len(inputs), len(layout.OUTLETS) + 1))
+        self._call(kernels.invert, _plain(inputs), _plain(targets), found)
+        return found
+
+
+_LANES = np.dtype([("value", np.float32, (SINGLE.width,))])
+
+
+def _as_lanes(block: Block) -> Table:
+    return block.reshape(-1).view(_LANES)
+
+
+def _plain(array: Array) -> Array:
+    return np.require(array, np.float64, ["C", "W"])

@@ -1,0 +1,163 @@
+"""One run of any network, with waveforms at the middle of every vessel."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hemosim import cerebral, layout, physics, units
+from hemosim.anatomy import Anatomy, as_drawn
+from hemosim.errors import InputError
+from hemosim.formats import load_network
+from hemosim.network import Array, Network
+from hemosim.numerics.tables import SCALAR
+from hemosim.schemes.shared import Resolution, Run
+from hemosim.status import Status
+
+FOR_WAVEFORMS = {
+    "implicit": Resolution(steps=700, cell_ms=4.0, tolerance_mmhg=0.002, packing=SCALAR),
+    "lax_wendroff": Resolution(steps=1000, cell_ms=1.0, tolerance_mmhg=0.002, packing=SCALAR),
+}
+ERROR_TARGET_PERCENT = 2.0
+MAX_REFINEMENTS = 6
+
+
+@dataclass(frozen=True)
+class Waveforms:
+    """The last beat. Traces are (time, vessel), from 0 to the period; means are (vessel,).
+
+    `error_percent` estimates the RMS discretisation error of the worst vessel's pressure, as a
+    share of the largest RMS pulse; it is None where the caller fixed the resolution. `failure` is empty, or
+    names the vessel, the time and the cause.
+    """
+
+    vessels: list[str]
+    time_s: Array
+    flow_ml_min: Array
+    pressure_mmhg: Array
+    mean_flow_ml_min: Array
+    mean_pressure_mmhg: Array
+    status: Status
+    converged: bool
+    cycles: int
+    resolution: Resolution
+    error_percent: float | None
+    failure: str
+
+
+def simulate(
+    network: Network | str | Path | None = None,
+    inputs: ArrayLike | None = None,
+    scheme: str = "implicit",
+    steps: int | None = None,
+    cell_ms: float | None = None,
+) -> Waveforms:
+    """Run the network as drawn, or the closed loop with one row of the 60 `inputs`.
+
+    Unless `steps` or `cell_ms` is given, both are refined until the estimated error is under 2 %.
+    An openBF file with `cycles: 1` is one pass from rest, which need not be periodic.
+    """
+    solver = cerebral.scheme_named(scheme)
+    network = network if isinstance(network, Network) else load_network(network)
+    anatomy = as_drawn(network)
+    if inputs is not None:
+        anatomy = cerebral.anatomy_of(layout.as_inputs(inputs), cerebral.closed_loop(network))
+    if len(anatomy) != 1:
+        raise InputError(f"inputs: waveforms are for one row at a time, not {len(anatomy)}")
+    usual = FOR_WAVEFORMS[scheme]
+    resolution = replace(
+        usual,
+        steps=steps or round(usual.steps * max(network.period, 1.0)),
+        cell_ms=cell_ms or usual.cell_ms,
+        max_beats=network.inflow.max_beats if network.inflow else usual.max_beats,
+    )
+    everywhere = list(range(len(network.vessels)))
+
+    def run_at(resolution: Resolution) -> Run:
+        return solver(anatomy, everywhere, resolution, True)
+
+    run, error = run_at(resolution), None
+    if not (steps or cell_ms) and np.isfinite(run.change[0]):
+        error = _error_percent(run_at(_scaled(resolution, 0.5)), run)
+        for _ in range(MAX_REFINEMENTS):
+            if error <= ERROR_TARGET_PERCENT or not np.isfinite(run.change[0]):
+                break
+            resolution = _scaled(resolution, 2.0)
+            coarse, run = run, run_at(resolution)
+            error = _error_percent(coarse, run)
+    return _waveforms(anatomy, run, resolution, error)
+
+
+def _scaled(resolution: Resolution, factor: float) -> Resolution:
+    return replace(resolution, steps=round(resolution.steps * factor), cell_ms=resolution.cell_ms / factor)
+
+
+def _error_percent(coarse: Run, fine: Run) -> float:
+    """Richardson's estimate for a second-order scheme."""
+    on_coarse = np.column_stack([np.interp(coarse.time, fine.time, p) for p in fine.pressure_trace.T])
+    difference = np.sqrt(np.mean((on_coarse - coarse.pressure_trace) ** 2, axis=0)).max()
+    return float(100 * difference / 3 / max(fine.pressure_trace.std(axis=0).max(), 1e-6))
+
+
+def _waveforms(anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None) -> Waveforms:
+    network = anatomy.network
+    tolerance = max(resolution.tolerance_mmhg, network.inflow.tolerance if network.inflow else 0.0)
+    status, single_pass = Status(run.status(tolerance)[0]), resolution.max_beats == 1
+    converged = bool(run.change[0] <= tolerance) and not single_pass
+    if network.inflow and status != Status.NOT_FINITE:
+        # With a prescribed inflow, suction and backflow may be just what was asked for.
+        status = Status.OK if converged or single_pass else Status.NOT_PERIODIC
+    failure = "" if status == Status.OK else _diagnosis(anatomy, run, status)
+    if not failure and error is not None and not error <= ERROR_TARGET_PERCENT:
+        failure = f"the waveforms still change by {error:.1f} % at {resolution.steps} steps; set steps and cell_ms"
+    first = 0 if single_pass else -1
+    return Waveforms(
+        vessels=network.names,
+        time_s=np.concatenate([[0.0], run.time]),
+        flow_ml_min=np.vstack([run.flow_trace[first], run.flow_trace]) / units.ML_MIN,
+        pressure_mmhg=np.vstack([run.pressure_trace[first], run.pressure_trace]),
+        mean_flow_ml_min=run.flow[0] / units.ML_MIN,
+        mean_pressure_mmhg=run.pressure[0],
+        status=status,
+        converged=converged,
+        cycles=int(run.beats[0]),
+        resolution=resolution,
+        error_percent=error,
+        failure=failure,
+    )
+
+
+def _diagnosis(anatomy: Anatomy, run: Run, status: Status) -> str:
+    network, pressure, flow = anatomy.network, run.pressure_trace, run.flow_trace
+    if status == Status.NEGATIVE_PRESSURE:
+        vessel = int(run.pressure[0].argmin())
+        step = pressure[:, vessel].argmin()
+        cause = f"the mean pressure is {run.pressure[0, vessel]:.1f} mmHg, and lowest at this time"
+    elif status == Status.REVERSED_OUTLET:
+        vessel = network.outlets[run.outlet_flow[0].argmin()].vessel
+        step = flow[:, vessel].argmin()
+        cause = f"its outlet flows backwards, {run.outlet_flow.min() / units.ML_MIN:.3g} mL/min on average"
+    elif status == Status.NOT_PERIODIC:
+        # In a periodic beat the first step follows on from the last two.
+        vessel, step = int(np.abs(pressure[0] - 2 * pressure[-1] + pressure[-2]).argmax()), -1
+        cause = f"the state still changes by {run.change[0]:.2g} mmHg a beat, and no more are allowed"
+    else:
+        step, vessel = _first_breakdown(anatomy, run)
+        cause = "the flow outran the pulse wave or the vessel collapsed, and the solution is not finite"
+    return f"{network.names[vessel]}, {run.time[step]:.3f} s into beat {run.beats[0]}: {cause}"
+
+
+def _first_breakdown(anatomy: Anatomy, run: Run) -> tuple[int, int]:
+    """Where U/c first reaches 1, or else is highest at the last finite step."""
+    network = anatomy.network
+    area, stiffness = anatomy.wall(np.arange(len(network.vessels)), np.array(0.5))
+    reference = [vessel.reference_pressure for vessel in network.vessels]
+    with np.errstate(all="ignore"):
+        ratio = np.maximum(1 + physics.strain(run.pressure_trace - reference, 1 / stiffness), 1e-3)
+        mach = np.abs(run.flow_trace) / (area * ratio**2.5 * physics.wave_speed(stiffness, network.density))
+    broken = ~(mach < 1).all(axis=1)
+    step = int(broken.argmax()) if broken.any() else len(mach) - 1
+    if step and not np.isfinite(mach[step]).all():
+        step -= 1
+    return step, int(np.nan_to_num(mach[step]).argmax())
