@@ -102,11 +102,15 @@ def solve(
     inputs, network = layout.as_inputs(inputs), closed_loop(network)
     resolution = resolution or resolution_for_means(network, scheme)
     count = len(inputs)
-    result = Result(np.empty((count, len(layout.OUTPUTS))), np.empty(count, np.uint8), np.empty(count, np.int64))
+    result = Result(
+        np.empty((count, len(layout.OUTPUTS))), np.empty(count, np.uint8), np.empty(count, np.int64)
+    )
     for first in range(0, count, CHUNK):
         part = slice(first, first + CHUNK)
         run = solver(anatomy_of(inputs[part], network), probes(network), resolution)
         outputs = np.hstack([run.flow[:, :-1] / units.ML_MIN, run.pressure])
-        result.outputs[part] = np.where(run.change[:, None] <= resolution.tolerance_mmhg, outputs, np.nan)
+        result.outputs[part] = np.where(
+            run.change[:, None] <= resolution.tolerance_mmhg, outputs, np.nan
+        )
         result.status[part], result.beats[part] = run.status(resolution.tolerance_mmhg), run.beats
     return result

@@ -5,16 +5,14 @@ be made, extended or replayed by itself.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import layout, stenosis
+from hemosim import layout, steady, stenosis
 from hemosim.layout import SIZES
 from hemosim.network import Array, Network
-from hemosim.steady import SteadyModel
 
 SCENARIOS = ["intact", "left", "right", "bilateral"]
 _STENOSED = np.array([[False, False], [False, True], [True, False], [True, True]])
@@ -47,7 +45,9 @@ def _domain(name: str, rest: list[tuple[float, float]]) -> Domain:
 DOMAINS = {
     "clinical": _domain(
         "clinical",
-        [(0, 1500)] * 6 + [(0, 1e6), (1.5, 9), (0, 100), stenosis.KT_RANGE] * 2 + [(0.3, 5), (18, 100)],
+        [(0, 1500)] * 6
+        + [(0, 1e6), (1.5, 9), (0, 100), stenosis.KT_RANGE] * 2
+        + [(0.3, 5), (18, 100)],
     ),
     "paper": _domain(
         "paper",
@@ -62,7 +62,13 @@ PAPER_RESISTANCE = 0.812
 # The clinical design: the shares of Table 2 as it stands and of the whole wider box. Patients are the rest.
 PAPER_SHARE, WIDE_SHARE = 0.25, 0.08
 # Chances that an artery is absent, and that it is thin.
-VARIANTS = {"pcoa": (0.2, 0.2), "acoa": (0.12, 0.15), "a1": (0.05, 0.06), "p1": (0.05, 0.08), "va": (0.02, 0.03)}
+VARIANTS = {
+    "pcoa": (0.2, 0.2),
+    "acoa": (0.12, 0.15),
+    "a1": (0.05, 0.06),
+    "p1": (0.05, 0.08),
+    "va": (0.02, 0.03),
+}
 SEGMENTATION_MM = 0.95  # two pixels of the coarsest scan in the paper
 
 
@@ -84,8 +90,13 @@ class _Uniforms:
 def _uniforms(seed: int, samples: NDArray[Any], attempt: int) -> Array:
     runs = np.split(samples, np.flatnonzero(np.diff(samples) != 1) + 1)
     # Philox makes four numbers for each count.
-    streams = (np.random.Philox(key=[seed, attempt], counter=int(run[0]) * UNIFORMS // 4) for run in runs)
-    tables = [np.random.Generator(s).random((len(run), UNIFORMS)) for s, run in zip(streams, runs, strict=True)]
+    streams = (
+        np.random.Philox(key=[seed, attempt], counter=int(run[0]) * UNIFORMS // 4) for run in runs
+    )
+    tables = [
+        np.random.Generator(s).random((len(run), UNIFORMS))
+        for s, run in zip(streams, runs, strict=True)
+    ]
     return np.concatenate(tables)
 
 
@@ -93,7 +104,9 @@ def scenarios(samples: NDArray[Any]) -> NDArray[np.int8]:
     return (samples % len(SCENARIOS)).astype(np.int8)
 
 
-def draw(design: str, seed: int, samples: NDArray[Any], network: Network, attempt: int = 0) -> Array:
+def draw(
+    design: str, seed: int, samples: NDArray[Any], network: Network, attempt: int = 0
+) -> Array:
     """Inputs for the given sample numbers. A rejected sample is drawn again with the next attempt."""
     table, stenosed = _uniforms(seed, samples, attempt), _STENOSED[scenarios(samples)]
     inputs = _table_2(_Uniforms(table))
@@ -115,7 +128,9 @@ def _box(uniforms: _Uniforms, domain: Domain) -> Array:
 def _table_2(uniforms: _Uniforms) -> Array:
     inputs = _box(uniforms, DOMAINS["paper"])
     cap = DOMAINS["paper"].high[layout.VISCOUS]
-    inputs[:, layout.VISCOUS] *= np.minimum(PAPER_RESISTANCE / (1 - inputs[:, layout.RATIO] / 100) ** 4 / cap, 1)
+    inputs[:, layout.VISCOUS] *= np.minimum(
+        PAPER_RESISTANCE / (1 - inputs[:, layout.RATIO] / 100) ** 4 / cap, 1
+    )
     return inputs
 
 
@@ -130,10 +145,14 @@ def _add_variants(inputs: Array, uniforms: _Uniforms) -> None:
 def _add_stenoses(inputs: Array, uniforms: _Uniforms, network: Network) -> None:
     distal, kind = inputs[:, layout.DISTAL], uniforms.between(count=2)
     tight = uniforms.between(layout.ABSENT_MM, 0.4 * distal, 2)
-    throat = np.select([kind < 0.1, kind < 0.7], [layout.ABSENT_MM, tight], uniforms.between(0.1, distal, 2))
+    throat = np.select(
+        [kind < 0.1, kind < 0.7], [layout.ABSENT_MM, tight], uniforms.between(0.1, distal, 2)
+    )
     length = uniforms.log_between(1.0, np.where(kind < 0.1, 600.0, 60.0), 2)
     inputs[:, layout.RATIO] = 100 * (1 - throat / distal)
-    inputs[:, layout.VISCOUS] = length * stenosis.resistance_per_mm(throat, distal, network.viscosity)
+    inputs[:, layout.VISCOUS] = length * stenosis.resistance_per_mm(
+        throat, distal, network.viscosity
+    )
 
 
 def _wide(uniforms: _Uniforms, network: Network) -> Array:
@@ -142,34 +161,44 @@ def _wide(uniforms: _Uniforms, network: Network) -> Array:
     _add_variants(inputs, uniforms)
     _add_stenoses(inputs, uniforms, network)
     inputs[:, layout.RESISTANCES] = uniforms.log_between(2.0, domain.high[layout.RESISTANCES], 6)
-    inputs[:, [layout.SCALE]] = uniforms.log_between(domain.low[layout.SCALE], domain.high[layout.SCALE])
+    inputs[:, [layout.SCALE]] = uniforms.log_between(
+        domain.low[layout.SCALE], domain.high[layout.SCALE]
+    )
     return inputs
-
-
-@lru_cache(maxsize=4)
-def _steady(network: Network) -> SteadyModel:
-    return SteadyModel(network)
 
 
 def _patients(uniforms: _Uniforms, stenosed: NDArray[np.bool_], network: Network) -> Array:
     """Realistic sizes as a scan would give them, with resistances calibrated to realistic flows."""
     domain, count = DOMAINS["clinical"], len(layout.ARTERIES)
     inputs = _box(uniforms, domain)
-    usual = uniforms.between(DOMAINS["paper"].low[layout.LENGTHS], DOMAINS["paper"].high[layout.LENGTHS], count)
+    usual = uniforms.between(
+        DOMAINS["paper"].low[layout.LENGTHS], DOMAINS["paper"].high[layout.LENGTHS], count
+    )
     inputs[:, layout.LENGTHS] = np.where(uniforms.between() < 0.8, usual, inputs[:, layout.LENGTHS])
-    spread = uniforms.between(SIZES["diameter_low"], SIZES["diameter_high"], count) - SIZES["diameter_mm"]
+    spread = (
+        uniforms.between(SIZES["diameter_low"], SIZES["diameter_high"], count)
+        - SIZES["diameter_mm"]
+    )
     blur = uniforms.between(0.3, 1.0) * uniforms.between(-SEGMENTATION_MM, SEGMENTATION_MM, count)
     seen = SIZES["diameter_mm"] + uniforms.between(0.3, 1.0) * spread + blur
-    inputs[:, layout.DIAMETERS] = np.clip(seen, domain.low[layout.DIAMETERS], domain.high[layout.DIAMETERS])
+    inputs[:, layout.DIAMETERS] = np.clip(
+        seen, domain.low[layout.DIAMETERS], domain.high[layout.DIAMETERS]
+    )
     _add_variants(inputs, uniforms)
     _add_stenoses(inputs, uniforms, network)
     # Half of the intact carotids have just been operated on, and keep the resistances from before.
     before = inputs.copy()
     layout.make_intact(before, ~stenosed & (uniforms.between(count=2) < 0.5))
     flows = uniforms.between(300, 900) * layout.OUTLET_SHARES * uniforms.log_between(0.6, 1.5, 6)
-    found = _steady(network).resistances(before, np.hstack([flows, uniforms.between(65, 145)]))
+    found = steady.fitted_to(network).resistances(
+        before, np.hstack([flows, uniforms.between(65, 145)])
+    )
     unmatched = uniforms.log_between(0.05, 30.0, 6)
     highest = domain.high[layout.RESISTANCES]
-    inputs[:, layout.RESISTANCES] = np.where(found[:, :6] > 0, np.minimum(found[:, :6], highest), unmatched)
-    inputs[:, layout.SCALE] = np.clip(found[:, 6], domain.low[layout.SCALE], domain.high[layout.SCALE])
+    inputs[:, layout.RESISTANCES] = np.where(
+        found[:, :6] > 0, np.minimum(found[:, :6], highest), unmatched
+    )
+    inputs[:, layout.SCALE] = np.clip(
+        found[:, 6], domain.low[layout.SCALE], domain.high[layout.SCALE]
+    )
     return inputs

@@ -1,7 +1,7 @@
-"""Reading the files that users write: size limits, YAML, and errors that name the field."""
+"""Reading files within limits, with errors that name the field, and writing them whole."""
 
 import difflib
-import os
+import json
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -52,7 +52,9 @@ class _Loader(yaml.CBaseLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value} is given twice", key.start_mark
+                )
             seen.add(str(key.value))
         mapping = super().construct_mapping(node, deep)
         merged = mapping.pop("<<", {})
@@ -79,8 +81,11 @@ def _check_extent(text: str) -> None:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     """A YAML mapping, with every scalar as text."""
-    text = read_text(path)
     try:
         _check_extent(text)
         content = yaml.load(text, _Loader)
@@ -99,12 +104,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {close[0]}?)" if close else ""
 
 
-def validated(schema: type[Model], content: Any, path: Path) -> Model:
+def validated(schema: type[Model], content: Any, path: Path | str) -> Model:
     """Convert `content`, or list all that is wrong with it."""
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        lines = [f"{path}: {_place(content, e['loc'])}: {_cause(e)}" for e in error.errors()]
+        lines = [
+            ": ".join(filter(None, [str(path), _place(content, e["loc"]), _cause(e)]))
+            for e in error.errors()
+        ]
         raise InputError("\n".join(lines)) from None
 
 
@@ -112,6 +120,8 @@ def _place(content: Any, location: tuple[int | str, ...]) -> str:
     """A dotted path, in which list items go by their name or label."""
     parts = []
     for step in location:
+        if isinstance(content, dict) and step == content.get("kind") and step not in content:
+            continue  # the tag of a union
         try:
             content = content[step]
         except (KeyError, IndexError, TypeError):
@@ -138,7 +148,7 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
         yield temporary
-        os.replace(temporary, path)
+        temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -146,3 +156,23 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False) + "\n")
+
+
+def check_version(content: Any, supported: int, path: Path) -> None:
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != supported:
+        raise InputError(f"{path}: format_version is {found}, and this hemosim reads {supported}")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of our own stored files."""
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: damaged, not JSON: {error}") from None
+    check_version(content, version, path)
+    return dict(content)

@@ -12,7 +12,11 @@ Array = NDArray[np.float64]
 
 # Typical sizes with their spread, the ranges of Table 2 of Yuhn et al. (2022), and our wider ones.
 SIZES = np.genfromtxt(
-    Path(__file__).parent / "data" / "arteries.csv", delimiter=",", names=True, dtype=None, encoding="utf-8"
+    Path(__file__).parent / "data" / "arteries.csv",
+    delimiter=",",
+    names=True,
+    dtype=None,
+    encoding="utf-8",
 )
 ARTERIES: list[str] = SIZES["artery"].tolist()
 OUTLETS = ["r_a2", "l_a2", "r_mca", "l_mca", "r_p2", "l_p2"]
@@ -34,7 +38,12 @@ OUTPUTS = [
     *(f"{artery}.pressure_mmhg" for artery in [*ARTERIES, "arm"]),
 ]
 
-DIAMETERS, LENGTHS, RESISTANCES, STENOSES = slice(0, 22), slice(22, 44), slice(44, 50), slice(50, 58)
+DIAMETERS, LENGTHS, RESISTANCES, STENOSES = (
+    slice(0, 22),
+    slice(22, 44),
+    slice(44, 50),
+    slice(50, 58),
+)
 VISCOUS, DISTAL, RATIO, KT = (slice(50 + i, 58, 4) for i in range(4))  # each: right, left
 SCALE, AGE = 58, 59
 CAROTID_DIAMETERS = [ARTERIES.index(name) for name in CAROTIDS]
@@ -76,7 +85,9 @@ def as_inputs(inputs: ArrayLike) -> Array:
         sample, index = np.argwhere(~good)[0]
         rule = "above 0" if _LEAST[index] else "at least 0"
         rule += " and below 100" if _BEYOND[index] == 100 else " and finite"
-        raise InputError(f"inputs: row {sample}, {INPUTS[index]}: {array[sample, index]:g} must be {rule}")
+        raise InputError(
+            f"inputs: row {sample}, {INPUTS[index]}: {array[sample, index]:g} must be {rule}"
+        )
     return array
 
 

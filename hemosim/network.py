@@ -160,7 +160,9 @@ def check(network: Network) -> Network:
     degrees = node_degrees(network.vessels)
     closed = {outlet.node for outlet in network.outlets}.union(inlets)
     reached = _reachable(network, inlets[0])
-    problems = [f"{n}: two vessels have this name" for n, k in Counter(network.names).items() if k > 1]
+    problems = [
+        f"{n}: two vessels have this name" for n, k in Counter(network.names).items() if k > 1
+    ]
     for vessel in network.vessels:
         if vessel.start == vessel.end:
             problems.append(f"{vessel.name}: starts and ends on node {vessel.start}")
@@ -176,7 +178,9 @@ def check(network: Network) -> Network:
         for outlet in network.outlets
         if degrees[outlet.node] > 1
     ]
-    problems += [f"node {n}: exactly one vessel must join the inlet" for n in inlets if degrees[n] != 1]
+    problems += [
+        f"node {n}: exactly one vessel must join the inlet" for n in inlets if degrees[n] != 1
+    ]
     if problems:
         raise InputError("\n".join(f"{network.source}: {problem}" for problem in problems))
     return network

@@ -90,17 +90,23 @@ def simulate(
 
 
 def _scaled(resolution: Resolution, factor: float) -> Resolution:
-    return replace(resolution, steps=round(resolution.steps * factor), cell_ms=resolution.cell_ms / factor)
+    return replace(
+        resolution, steps=round(resolution.steps * factor), cell_ms=resolution.cell_ms / factor
+    )
 
 
 def _error_percent(coarse: Run, fine: Run) -> float:
     """Richardson's estimate for a second-order scheme."""
-    on_coarse = np.column_stack([np.interp(coarse.time, fine.time, p) for p in fine.pressure_trace.T])
+    on_coarse = np.column_stack(
+        [np.interp(coarse.time, fine.time, p) for p in fine.pressure_trace.T]
+    )
     difference = np.sqrt(np.mean((on_coarse - coarse.pressure_trace) ** 2, axis=0)).max()
     return float(100 * difference / 3 / max(fine.pressure_trace.std(axis=0).max(), 1e-6))
 
 
-def _waveforms(anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None) -> Waveforms:
+def _waveforms(
+    anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None
+) -> Waveforms:
     network = anatomy.network
     tolerance = max(resolution.tolerance_mmhg, network.inflow.tolerance if network.inflow else 0.0)
     status, single_pass = Status(run.status(tolerance)[0]), resolution.max_beats == 1
@@ -141,10 +147,14 @@ def _diagnosis(anatomy: Anatomy, run: Run, status: Status) -> str:
     elif status == Status.NOT_PERIODIC:
         # In a periodic beat the first step follows on from the last two.
         vessel, step = int(np.abs(pressure[0] - 2 * pressure[-1] + pressure[-2]).argmax()), -1
-        cause = f"the state still changes by {run.change[0]:.2g} mmHg a beat, and no more are allowed"
+        cause = (
+            f"the state still changes by {run.change[0]:.2g} mmHg a beat, and no more are allowed"
+        )
     else:
         step, vessel = _first_breakdown(anatomy, run)
-        cause = "the flow outran the pulse wave or the vessel collapsed, and the solution is not finite"
+        cause = (
+            "the flow outran the pulse wave or the vessel collapsed, and the solution is not finite"
+        )
     return f"{network.names[vessel]}, {run.time[step]:.3f} s into beat {run.beats[0]}: {cause}"
 
 
@@ -155,7 +165,9 @@ def _first_breakdown(anatomy: Anatomy, run: Run) -> tuple[int, int]:
     reference = [vessel.reference_pressure for vessel in network.vessels]
     with np.errstate(all="ignore"):
         ratio = np.maximum(1 + physics.strain(run.pressure_trace - reference, 1 / stiffness), 1e-3)
-        mach = np.abs(run.flow_trace) / (area * ratio**2.5 * physics.wave_speed(stiffness, network.density))
+        mach = np.abs(run.flow_trace) / (
+            area * ratio**2.5 * physics.wave_speed(stiffness, network.density)
+        )
     broken = ~(mach < 1).all(axis=1)
     step = int(broken.argmax()) if broken.any() else len(mach) - 1
     if step and not np.isfinite(mach[step]).all():

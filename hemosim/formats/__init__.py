@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from hemosim.files import read_yaml
+from hemosim.files import parse_yaml, read_text
 from hemosim.formats import closed_loop, openbf
 from hemosim.network import Network, check
 
@@ -14,9 +14,13 @@ def load_network(path: str | Path | None = None) -> Network:
     """The network in a file of either format; without a path, the 83-artery closed loop."""
     if path is None:
         return _default()
-    content = read_yaml(Path(path))
+    return parse_network(read_text(Path(path)), Path(path))
+
+
+def parse_network(text: str, path: Path) -> Network:
+    content = parse_yaml(text, path)
     reader = closed_loop if {"format_version", "arteries"} & content.keys() else openbf
-    return check(reader.read(content, Path(path)))
+    return check(reader.read(content, path))
 
 
 @cache

@@ -190,7 +190,14 @@ def _loop(file: _File, path: Path) -> Loop:
         here, loss = len(compartments), out.valve_loss if isinstance(out, _Chamber) else None
         compartments.append(compartment)
         connections.append(
-            Connection(here, target or here + 1, out.resistance, out.inertance, loss or 0.0, loss is not None)
+            Connection(
+                here,
+                target or here + 1,
+                out.resistance,
+                out.inertance,
+                loss or 0.0,
+                loss is not None,
+            )
         )
 
     def add_heart(side: str) -> None:
@@ -216,7 +223,9 @@ def _loop(file: _File, path: Path) -> Loop:
         add(Compartment(lung.name, lung.elastance, lung.damping, thorax, lung.volume_scale), lung)
     add_heart("left")
     root = heart.aortic_root
-    compartments.append(Compartment("aortic_root", root.elastance, root.damping, thorax, root.volume_scale))
+    compartments.append(
+        Compartment("aortic_root", root.elastance, root.damping, thorax, root.volume_scale)
+    )
 
     period = 60.0 / heart.rate_per_min
     peak = heart.ventricle_peak * math.sqrt(period)

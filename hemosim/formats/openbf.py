@@ -49,7 +49,9 @@ class _Vessel(Strict):
     Rd: Radius | None = None
     h0: Annotated[float, plausible(1e-6, 0.01, "m")] | None = None
     Pext: Pressure = 0.0
-    gamma_profile: PositiveFloat = Field(2, validation_alias=AliasChoices("gamma_profile", "gamma profile"))
+    gamma_profile: PositiveFloat = Field(
+        2, validation_alias=AliasChoices("gamma_profile", "gamma profile")
+    )
     R1: NonNegativeFloat = 0.0
     R2: NonNegativeFloat = 0.0
     Cc: NonNegativeFloat = 0.0
@@ -110,7 +112,9 @@ def read(content: dict[str, Any], path: Path) -> Network:
     vessels = tuple(_vessel(entry, file.blood.mu) for entry in file.network)
     degrees = node_degrees(vessels)
     outlets = tuple(
-        _outlet(entry, index, entry.sn if degrees[entry.tn] > 1 and degrees[entry.sn] == 1 else entry.tn)
+        _outlet(
+            entry, index, entry.sn if degrees[entry.tn] > 1 and degrees[entry.sn] == 1 else entry.tn
+        )
         for index, entry in enumerate(file.network)
         # Rt = 0 is openBF's default, so on an inner vessel it says nothing.
         if entry.has_outlet and (entry.resistance or entry.Rt or degrees[entry.tn] == 1)
@@ -128,7 +132,9 @@ def read(content: dict[str, Any], path: Path) -> Network:
         viscosity=file.blood.mu * units.PA,
         period=time[-1],
         linear_taper=True,
-        inflow=Inflow(tuple(sorted(inlets)), time, flow, solver.cycles, solver.convergence_tolerance),
+        inflow=Inflow(
+            tuple(sorted(inlets)), time, flow, solver.cycles, solver.convergence_tolerance
+        ),
         source=str(path),
     )
 
@@ -180,13 +186,17 @@ def _read_inlet(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
         except ValueError:
             time = flow = math.nan
         if not math.isfinite(time + flow):
-            raise InputError(f"{path}: line {number}: expected a time and a flow, not {line[:40]!r}")
+            raise InputError(
+                f"{path}: line {number}: expected a time and a flow, not {line[:40]!r}"
+            )
         rows.append([time, flow, number])
     if len(rows) < 2:
         raise InputError(f"{path}: needs at least two lines of time and flow")
     times, flows, lines = np.array(rows).T
     if not 0.05 <= times[-1] <= 30 or times[0] < 0:
-        raise InputError(f"{path}: time runs from {times[0]:g} to {times[-1]:g}; expected one beat, in s")
+        raise InputError(
+            f"{path}: time runs from {times[0]:g} to {times[-1]:g}; expected one beat, in s"
+        )
     backwards = np.maximum.accumulate(times) - times > TIME_JITTER * times[-1]
     if backwards.any():
         raise InputError(f"{path}: line {lines[backwards][0]:.0f}: time runs backwards")

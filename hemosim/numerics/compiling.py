@@ -8,6 +8,7 @@ every source file of the package, the CPU, the versions of the compiler and the 
 import hashlib
 import os
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -55,6 +56,8 @@ def cache_folder() -> Path:
 class Kernel:
     """Decorates an entry point into compiled code, which runs without the GIL."""
 
+    compile_seconds = 0.0  # spent by this process on compiling and loading kernels
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._compiled: dict[tuple[Any, ...], Any] = {}
@@ -68,7 +71,9 @@ class Kernel:
         if signature not in self._compiled:
             with _compiling:
                 if signature not in self._compiled:
+                    started = time.perf_counter()
                     self._compiled[signature] = self._compile(signature)
+                    Kernel.compile_seconds += time.perf_counter() - started
         return self._compiled[signature]
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:

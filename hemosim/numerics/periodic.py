@@ -156,7 +156,9 @@ def _mix(mixer: Mixer, beat: int) -> None:
         current = row(mixer.values, mixer.mixed_rows[i])
         newer = current.value
         # Kept finite, since the lane's next sample multiplies it by zero.
-        row(mixer.ends, i * (DEPTH + 1) + _slot(beat, 0)).value = where(abs(newer) < HUGE, newer, 0.0)
+        row(mixer.ends, i * (DEPTH + 1) + _slot(beat, 0)).value = where(
+            abs(newer) < HUGE, newer, 0.0
+        )
         correction = full_like(newer, 0.0)
         for j in range(DEPTH):
             older = row(mixer.ends, i * (DEPTH + 1) + _slot(beat, j + 1)).value

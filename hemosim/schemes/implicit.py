@@ -76,7 +76,9 @@ def _times(network: Network, steps: int) -> Array:
         return np.linspace(0.0, network.period, steps + 1)
     time = np.linspace(0.0, network.period, 4097)
     peak = network.loop.ventricle_peak
-    distance = np.sin(np.pi * (time - CROWD_CENTRE * peak) / network.period) * network.period / np.pi
+    distance = (
+        np.sin(np.pi * (time - CROWD_CENTRE * peak) / network.period) * network.period / np.pi
+    )
     density = 1.0 + CROWDING * np.exp(-((distance / (CROWD_WIDTH * peak)) ** 2))
     progress = np.concatenate([[0.0], np.cumsum(density[1:] + density[:-1])])
     return np.interp(np.linspace(0.0, progress[-1], steps + 1), progress, time)
@@ -111,7 +113,10 @@ def _cells(anatomy: Anatomy, counts: NDArray[np.int64]) -> dict[str, Array]:
         "cells.area": 1 / inverse_area,
         "cells.rest_volume": volume * length,
         "cells.inverse_stiffness": compliance / volume,
-        "cells.friction": column(network.vessels, "friction")[vessel] * length * inverse_square / inverse_area,
+        "cells.friction": column(network.vessels, "friction")[vessel]
+        * length
+        * inverse_square
+        / inverse_area,
         "cells.inertia": network.density * length,
     }
 

@@ -93,7 +93,12 @@ def _predict_cells(m: Model, step: int) -> None:
     new, old, reach = m.clock.new[step], m.clock.old[step], m.clock.reach[step]
     for i in range(len(m.cells)):
         cell, left, right = row(m.cells, i), row(m.nodes, m.ends[i, 0]), row(m.nodes, m.ends[i, 1])
-        velocity, velocity_step, head_left, head_right = cell.velocity, cell.velocity_step, left.head, right.head
+        velocity, velocity_step, head_left, head_right = (
+            cell.velocity,
+            cell.velocity_step,
+            left.head,
+            right.head,
+        )
         kinetic = physics.dynamic_pressure(velocity + reach * velocity_step, m.density)
         excess = 0.5 * (head_left + head_right) - m.reference_pressure[i] - kinetic
         strain = physics.strain(excess, cell.inverse_stiffness)
@@ -150,7 +155,9 @@ def _stenosis(link: Any, drive: Lanes, resistance: Lanes, guess: Lanes) -> tuple
 
 
 @inline
-def _valve(link: Any, drive: Lanes, resistance: Lanes, shut_drop: Lanes, give: Lanes) -> tuple[Lanes, Lanes]:
+def _valve(
+    link: Any, drive: Lanes, resistance: Lanes, shut_drop: Lanes, give: Lanes
+) -> tuple[Lanes, Lanes]:
     """Flow and conductance, given that the drop will be corrected by about shut_drop - give Q."""
     near = np.maximum(physics.quadratic_flow(drive + shut_drop, resistance + give, link.loss), 0.0)
     opening = np.minimum(near * (1.0 / VALVE_OPEN_FLOW), 1.0)
@@ -212,7 +219,9 @@ def _predict_compartments(m: Model, step: int) -> None:
         guess = reach * compartment.volume_step
         filling = new * guess - old * compartment.volume_step
         recoil, slope = physics.elastic_pressure(
-            compartment.volume + guess, full_like(guess, elastance(law, m.drive, step)), law.volume_scale
+            compartment.volume + guess,
+            full_like(guess, elastance(law, m.drive, step)),
+            law.volume_scale,
         )
         viscous = law.damping + law.strain_rate_factor * recoil
         compliance = 1.0 / (slope * (1.0 + law.strain_rate_factor * filling) + new * viscous)

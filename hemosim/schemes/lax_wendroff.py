@@ -58,7 +58,12 @@ def _grid(network: Network, cell_ms: float) -> Grid:
         counts,
         np.repeat(np.arange(len(vessels)), counts + 1),
         np.concatenate([np.linspace(0, 1, count + 1) for count in counts]),
-        _records(first=first, last=last, reference_pressure=reference, friction=column(vessels, "friction")),
+        _records(
+            first=first,
+            last=last,
+            reference_pressure=reference,
+            friction=column(vessels, "friction"),
+        ),
         _records(
             point=np.concatenate([first, last])[order],
             midpoint=np.concatenate([first, last - 1])[order],
@@ -66,7 +71,12 @@ def _grid(network: Network, cell_ms: float) -> Grid:
             reference_pressure=np.tile(reference, 2)[order],
             density=density,
         ),
-        _records(first=first_end, beyond=np.append(first_end[1:], len(order)), kind=kind, reflection=reflection),
+        _records(
+            first=first_end,
+            beyond=np.append(first_end[1:], len(order)),
+            kind=kind,
+            reflection=reflection,
+        ),
         first_end[outlets],
         int(first_end[root]) if network.loop else 0,
     )
@@ -81,11 +91,18 @@ def _stable_steps(anatomy: Anatomy, grid: Grid) -> Array:
     crossing = SPEED_MARGIN * speed * (grid.counts / anatomy.length)[:, grid.vessel]
     proximal, distal = anatomy.windkessels()
     impedance = (network.density * speed / area)[:, grid.end_laws["point"][grid.outlet_ends]]
-    compliance, inertance = column(network.outlets, "compliance"), column(network.outlets, "inertance")
+    compliance, inertance = (
+        column(network.outlets, "compliance"),
+        column(network.outlets, "inertance"),
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         draining = np.where(inertance > 0, distal / inertance, 1 / (distal * compliance))
-        outlets = np.where(compliance > 0, draining + 1 / ((proximal + impedance) * compliance), 0.0)
-    fastest = np.maximum((crossing + 0.6 * friction).max(axis=1), 0.5 * outlets.max(axis=1, initial=0))
+        outlets = np.where(
+            compliance > 0, draining + 1 / ((proximal + impedance) * compliance), 0.0
+        )
+    fastest = np.maximum(
+        (crossing + 0.6 * friction).max(axis=1), 0.5 * outlets.max(axis=1, initial=0)
+    )
     return fastest * network.period
 
 
@@ -127,7 +144,12 @@ def _given(anatomy: Anatomy, grid: Grid) -> dict[str, Array]:
 
 
 def _run_alike(
-    anatomy: Anatomy, grid: Grid, probes: list[int], resolution: Resolution, multiple: int, record: bool
+    anatomy: Anatomy,
+    grid: Grid,
+    probes: list[int],
+    resolution: Resolution,
+    multiple: int,
+    record: bool,
 ) -> Run:
     network, steps = anatomy.network, resolution.steps * multiple
     compartments, connections = shared.loop_records(network)
@@ -181,13 +203,19 @@ def run(anatomy: Anatomy, probes: list[int], resolution: Resolution, record: boo
     grid = _grid(anatomy.network, resolution.cell_ms)
     needed = _stable_steps(anatomy, grid)
     if needed.max() > MAX_STEPS:
-        raise InputError(f"scheme: lax_wendroff would need {needed.max():.0f} steps a beat; use implicit")
+        raise InputError(
+            f"scheme: lax_wendroff would need {needed.max():.0f} steps a beat; use implicit"
+        )
     multiples = 2 ** np.ceil(np.log2(np.maximum(needed / resolution.steps, 1))).astype(int)
     runs = [
-        _run_alike(anatomy.take(multiples == multiple), grid, probes, resolution, int(multiple), record)
+        _run_alike(
+            anatomy.take(multiples == multiple), grid, probes, resolution, int(multiple), record
+        )
         for multiple in np.unique(multiples)
     ]
     back = np.argsort(np.argsort(multiples, kind="stable"))
     by_sample = ["flow", "pressure", "outlet_flow", "beats", "change"]
-    joined: Any = {name: np.concatenate([getattr(r, name) for r in runs])[back] for name in by_sample}
+    joined: Any = {
+        name: np.concatenate([getattr(r, name) for r in runs])[back] for name in by_sample
+    }
     return replace(runs[0], **joined)

@@ -20,7 +20,9 @@ from hemosim.schemes.shared import Forcing, compartment_pressure, elastance
 
 VESSELS = Fields(given="inverse_spacing")
 POINTS = Fields(given="rest_area stiffness", state="area velocity")
-MIDPOINTS = Fields(given="rest_area inverse_stiffness", scratch="head flow drag area_rate velocity_rate")
+MIDPOINTS = Fields(
+    given="rest_area inverse_stiffness", scratch="head flow drag area_rate velocity_rate"
+)
 # Between an end and its node lies a drop R q + K q |q| + L q': a stenosis, R1, or nothing.
 ENDS = Fields(
     given="speed resistance loss inertance",
@@ -84,10 +86,14 @@ def _half_step(m: Model, vessel: int) -> None:
         rise = right_pressure + physics.dynamic_pressure(right.velocity, m.density)
         rise -= left_pressure + physics.dynamic_pressure(left.velocity, m.density)
         middle.area_rate = per_length * (left.area * left.velocity - right.area * right.velocity)
-        middle.velocity_rate = (per_length * rise + law.friction * velocity / area) * (-1.0 / m.density)
+        middle.velocity_rate = (per_length * rise + law.friction * velocity / area) * (
+            -1.0 / m.density
+        )
         area += 0.5 * m.span * middle.area_rate
         velocity += 0.5 * m.span * middle.velocity_rate
-        pressure = physics.wall_pressure(np.sqrt(area / middle.rest_area), 1.0 / middle.inverse_stiffness)
+        pressure = physics.wall_pressure(
+            np.sqrt(area / middle.rest_area), 1.0 / middle.inverse_stiffness
+        )
         middle.head = pressure + physics.dynamic_pressure(velocity, m.density)
         middle.flow, middle.drag = area * velocity, law.friction * velocity / area
         left, left_pressure = right, right_pressure
@@ -117,7 +123,11 @@ def _evaluate(m: Model, index: int) -> None:
     pressure = law.reference_pressure + physics.wall_pressure(root * root, point.stiffness)
     end.flow, end.flow_slope = flow, 4.0 * cube * (velocity - end.speed * root)
     end.head = pressure + physics.dynamic_pressure(velocity, law.density) - drop
-    end.head_slope = 2.0 * point.stiffness * root - 4.0 * law.density * end.speed * velocity - resistance * end.flow_slope
+    end.head_slope = (
+        2.0 * point.stiffness * root
+        - 4.0 * law.density * end.speed * velocity
+        - resistance * end.flow_slope
+    )
     end.pull = law.density * velocity - resistance * cube * root
 
 
@@ -176,10 +186,14 @@ def _rates(m: Model, time: int, progress: float) -> None:
             windkessel.rate = (inflow - outflow) * (1.0 / law.compliance)
     if len(m.volumes) == 0:
         return
-    row(m.volumes, len(m.volumes) - 1).rate += _flow_against(m, m.root_end, _root_head(m, time), progress)
+    row(m.volumes, len(m.volumes) - 1).rate += _flow_against(
+        m, m.root_end, _root_head(m, time), progress
+    )
     for i in range(len(m.volumes)):
         volume = row(m.volumes, i)
-        volume.pressure = compartment_pressure(m.compartment_laws[i], _recoil(m, i, time), volume.rate)
+        volume.pressure = compartment_pressure(
+            m.compartment_laws[i], _recoil(m, i, time), volume.rate
+        )
     for i in range(len(m.flows)):
         flow, link = row(m.flows, i), m.connection_laws[i]
         drive = row(m.volumes, link.source).pressure - row(m.volumes, link.target).pressure
@@ -189,7 +203,11 @@ def _rates(m: Model, time: int, progress: float) -> None:
         flow.rate = drive * (1.0 / link.inertance)
     for i in range(len(m.outflows)):
         outflow, windkessel, law = row(m.outflows, i), row(m.windkessels, i), m.outlet_laws[i]
-        drive = windkessel.value - windkessel.distal * outflow.value - row(m.volumes, law.drain).pressure
+        drive = (
+            windkessel.value
+            - windkessel.distal * outflow.value
+            - row(m.volumes, law.drain).pressure
+        )
         outflow.rate = drive * (1.0 / law.inertance)
 
 
@@ -267,7 +285,10 @@ def _close_ends(m: Model, step: int) -> None:
             _newton(m, node, m.drive.inflow[2 * step + 2] if node.kind == INLET else 0.0)
     for i in range(len(m.ends)):
         end, law = row(m.ends, i), m.end_laws[i]
-        point, velocity = row(m.points, law.point), end.invariant - 4.0 * end.speed * (end.root - 1.0)
+        point, velocity = (
+            row(m.points, law.point),
+            end.invariant - 4.0 * end.speed * (end.root - 1.0),
+        )
         point.area = point.rest_area * (end.root * end.root) * (end.root * end.root)
         point.velocity = law.toward * velocity
         end.flow_step, end.last_flow = point.area * velocity - end.last_flow, point.area * velocity

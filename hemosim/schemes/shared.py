@@ -74,7 +74,9 @@ def result_tables(
     """Means: flows of the probes, their pressures, flows of the outlets. Trace: (step, probe)."""
     recorded = record * resolution.steps * len(probes)
     if recorded > MAX_TRACE_VALUES:
-        raise InputError(f"steps: {resolution.steps} steps of {len(probes)} vessels are too many to keep")
+        raise InputError(
+            f"steps: {resolution.steps} steps of {len(probes)} vessels are too many to keep"
+        )
     means = 2 * len(probes) + len(network.outlets)
     return {"means": (VALUES, means), "trace": (Fields(scratch="flow pressure"), recorded)}
 
@@ -125,7 +127,9 @@ def loop_records(network: Network) -> tuple[NDArray[Any], NDArray[Any]]:
     """The compartments, and the connections with the valves last."""
     loop = network.loop
     compartments, connections = (loop.compartments, loop.connections) if loop else ((), ())
-    return records(compartments, Compartment), records(sorted(connections, key=lambda c: c.valve), Connection)
+    return records(compartments, Compartment), records(
+        sorted(connections, key=lambda c: c.valve), Connection
+    )
 
 
 def outlet_records(network: Network) -> NDArray[Any]:
@@ -142,7 +146,9 @@ def outlet_records(network: Network) -> NDArray[Any]:
         for outlet in network.outlets
     ]
     names = ["compliance", "inertance", "pressure", "reference_pressure", "drain", "reflects"]
-    return np.array(rows, np.dtype({"names": names, "formats": [float] * 4 + [int, bool]}, align=True))
+    return np.array(
+        rows, np.dtype({"names": names, "formats": [float] * 4 + [int, bool]}, align=True)
+    )
 
 
 @inline
@@ -189,12 +195,16 @@ def start_loop(network: Network, first: Start, arterial_volume: Array) -> tuple[
     laws = loop_records(network)[0]
     scale, slope = laws["volume_scale"], laws["elastance"]
     drains = np.isin(np.arange(len(laws)), column(network.outlets, "drain"))
-    chambers = laws["strain_rate_factor"] + laws["ventricle_elastance"] + laws["atrium_elastance"] > 0
+    chambers = (
+        laws["strain_rate_factor"] + laws["ventricle_elastance"] + laws["atrium_elastance"] > 0
+    )
     recoil = np.select([drains, scale > 0], [20.0, 8.6], 5.0) * np.ones_like(first.pressure)
     recoil[:, -1:] = first.pressure - laws["outside_pressure"][-1]
     curved = scale * np.log(recoil / np.where(scale > 0, slope * scale, 1.0))
     volume = np.where(scale > 0, curved, recoil / slope)
-    held = arterial_volume + (first.windkessel_pressure * column(network.outlets, "compliance")).sum(axis=1)
+    held = arterial_volume + (
+        first.windkessel_pressure * column(network.outlets, "compliance")
+    ).sum(axis=1)
     missing = network.loop.stressed_volume - held - volume.sum(axis=1)
     veins = (scale == 0) & ~chambers
     rise = missing[:, None] * veins / (veins / slope).sum()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,28 @@ from hemosim.steady.circuit import Circuit
 Block = NDArray[np.float32]
 
 # Any of these may be all but shut, and together they fix every other flow.
-INDEPENDENT = ["r_ica1", "l_ica1", "r_va", "r_a1", "l_a1", "r_p1", "l_p1", "acoa", "r_pcoa", "l_pcoa"]
+INDEPENDENT = [
+    "r_ica1",
+    "l_ica1",
+    "r_va",
+    "r_a1",
+    "l_a1",
+    "r_p1",
+    "l_p1",
+    "acoa",
+    "r_pcoa",
+    "l_pcoa",
+]
 FROM_AORTA = ["r_cca", "l_cca", "r_va", "l_va"]
 
 LAWS = np.dtype(
     [(name, np.int64) for name in ("start", "end", "edge")]
     + [(name, np.float32) for name in ("share", "push_scale", "friction", "reference_pressure")]
     + [(name, np.float32) for name in ("wall_a", "wall_rate", "wall_b", "wall_cap")]
-    + [(name, np.float32) for name in ("speed_0", "speed_1", "speed_2", "proximal_share", "compliance")]
+    + [
+        (name, np.float32)
+        for name in ("speed_0", "speed_1", "speed_2", "proximal_share", "compliance")
+    ]
     + [(name, np.bool_) for name in ("outlet", "carotid")],
     align=True,
 )
@@ -49,29 +64,53 @@ def link_laws(network: Network) -> NDArray[Any]:
         law["speed_0"], law["speed_1"], law["speed_2"] = vessel.speed_by_age
         if law["outlet"]:
             outlet = network.outlets[windkessels[name]]
-            law["proximal_share"], law["compliance"] = outlet.proximal_share or 0.2, outlet.compliance
+            law["proximal_share"], law["compliance"] = (
+                outlet.proximal_share or 0.2,
+                outlet.compliance,
+            )
     if len(nodes) != ground:
-        raise InputError(f"{network.source}: the 22 arteries of the head must join as in our network")
+        raise InputError(
+            f"{network.source}: the 22 arteries of the head must join as in our network"
+        )
     rest = laws[circuit.ARTERIES :]
     rest["start"], rest["end"] = [*laws["end"][:2], ground], [ground, ground, 0]
     rest["push_scale"] = 1.0
-    inner = (laws["start"] != ground) & (laws["end"] != ground)
-    laws["edge"] = np.where(inner, np.cumsum(inner) - 1, -1)
+    laws["edge"] = _edges(laws)
     return laws
 
 
-class SteadyModel:
-    """Pass `fitted` to reuse the `surroundings` of an earlier one, and the solver is not run."""
+def _edges(laws: NDArray[Any]) -> NDArray[np.int64]:
+    inner = (laws["start"] != kernels.NODES) & (laws["end"] != kernels.NODES)
+    return np.where(inner, np.cumsum(inner) - 1, -1)
 
-    def __init__(self, network: Network, fitted: Array | None = None) -> None:
-        self.network, self.laws = network, link_laws(network)
-        self.surroundings = surroundings.fit(network) if fitted is None else fitted
+
+class SteadyModel:
+    """Made by `fitted_to`. It holds all that it needs, so a surrogate can store it."""
+
+    def __init__(self, laws: NDArray[Any], fitted: Array, density: float) -> None:
+        self.laws, self.surroundings, self.density = laws, fitted, density
         nodes = np.eye(kernels.NODES + 1)[:, :-1]
         start, end = nodes[self.laws["start"]], nodes[self.laws["end"]]
         self.incidence = start - end  # (link, node)
         middles = self.laws["share"][:, None] * start + (1 - self.laws["share"][:, None]) * end
         self.middles = middles[[*range(circuit.ARTERIES), circuit.SUPPLY]]  # (pressure, node)
         self._local = threading.local()
+
+    def to_plain(self) -> dict[str, Any]:
+        links = {name: self.laws[name].tolist() for name in LAWS.names or ()}
+        return {"links": links, "surroundings": self.surroundings.tolist(), "density": self.density}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "SteadyModel":
+        """The kernels check no bounds, so all that they index by is checked here."""
+        laws = np.zeros(kernels.LINKS, LAWS)
+        for name in LAWS.names or ():
+            laws[name] = plain["links"][name]
+        ends = np.column_stack([laws["start"], laws["end"]])
+        if ends.min() < 0 or ends.max() > kernels.NODES or (laws["edge"] != _edges(laws)).any():
+            raise ValueError("the links of the steady model do not join up")
+        fitted = np.array(plain["surroundings"], float).reshape(surroundings.SHAPE)
+        return cls(laws, fitted, float(plain["density"]))
 
     def _expansion(self) -> NDArray[np.int64]:
         free = [*map(layout.flow_of, INDEPENDENT), circuit.ARTERIES, circuit.ARTERIES + 1]
@@ -98,7 +137,7 @@ class SteadyModel:
             outlets=np.array(layout.OUTLET_FLOWS, np.uint32),
             expansion=self._expansion(),
             surroundings=self.surroundings.astype(np.float32),
-            density=self.network.density,
+            density=self.density,
         )
 
     def _call(self, kernel: Kernel, *args: Any) -> None:
@@ -116,7 +155,9 @@ class SteadyModel:
 
         Columns are padded to whole packs of lanes.
         """
-        described = np.empty((kernels.ROWS, -(-len(inputs) // SINGLE.width) * SINGLE.width), np.float32)
+        described = np.empty(
+            (kernels.ROWS, -(-len(inputs) // SINGLE.width) * SINGLE.width), np.float32
+        )
         self._call(kernels.describe, _plain(inputs), _as_lanes(described))
         return described
 
@@ -137,6 +178,11 @@ class SteadyModel:
         found = np.empty((len(inputs), len(layout.OUTLETS) + 1))
         self._call(kernels.invert, _plain(inputs), _plain(targets), found)
         return found
+
+
+@lru_cache(maxsize=4)
+def fitted_to(network: Network) -> SteadyModel:
+    return SteadyModel(link_laws(network), surroundings.fit(network), network.density)
 
 
 _LANES = np.dtype([("value", np.float32, (SINGLE.width,))])

@@ -30,7 +30,11 @@ LINKS = Fields(
 DRAIN = Fields(scratch="pressure resistance")  # with no flow to the head, and its rise with it
 
 ARTERIES, SUPPLY = len(layout.ARTERIES), len(layout.ARTERIES) + 2
-DIAMETER, LENGTH, RESISTANCE = layout.DIAMETERS.start, layout.LENGTHS.start, layout.RESISTANCES.start
+DIAMETER, LENGTH, RESISTANCE = (
+    layout.DIAMETERS.start,
+    layout.LENGTHS.start,
+    layout.RESISTANCES.start,
+)
 STENOSIS, SCALE, AGE = layout.STENOSES.start, layout.SCALE, layout.AGE
 CAROTID = layout.CAROTID_DIAMETERS[0]
 MM = units.MM
@@ -87,13 +91,17 @@ def set_up(c: Circuit) -> None:
     zero = full_like(age, 0.0)
     for i in range(len(c.links)):
         link = row(c.links, i)
-        link.wall = link.fixed = link.loss = link.inertance = link.push = link.flow = link.pulse = zero
+        link.wall = link.fixed = link.loss = link.inertance = link.push = link.flow = link.pulse = (
+            zero
+        )
         link.widening = zero + 1.0
     for i in range(ARTERIES):
         link, law = row(c.links, i), c.link_laws[i]
         radius, length = given(c, DIAMETER + i) * (MM / 2), given(c, LENGTH + i) * MM
         speed = law.speed_0 + age * (law.speed_1 + age * law.speed_2)
-        stiffness = (law.wall_a * physics.exponential(law.wall_rate * radius) + law.wall_b) * speed * speed
+        stiffness = (
+            (law.wall_a * physics.exponential(law.wall_rate * radius) + law.wall_b) * speed * speed
+        )
         link.inverse_stiffness = 1.0 / np.minimum(stiffness, law.wall_cap)
         link.area = np.pi * radius * radius
         inverse_area = 1.0 / link.area
@@ -104,14 +112,19 @@ def set_up(c: Circuit) -> None:
         radius = given(c, first + 1) * (MM / 2)
         ratio = np.minimum(0.01 * given(c, first + 2), 0.999)
         link.fixed = np.minimum(given(c, first), 1e9)
-        link.loss = physics.separation_loss(np.pi * radius * radius, ratio, given(c, first + 3), c.density)
+        link.loss = physics.separation_loss(
+            np.pi * radius * radius, ratio, given(c, first + 3), c.density
+        )
         row(c.links, ARTERIES + side).fixed = 1.0 / around(c, body.EXTERNAL_CAROTID, load)
     for i in range(len(c.outlets)):
         link = row(c.links, c.outlets[i])
         link.fixed = given(c, RESISTANCE + i)
         link.loss = physics.dynamic_pressure(1.0 / link.area, c.density)
     supply, drain = row(c.links, SUPPLY), row(c.drain, 0)
-    drain.pressure, drain.resistance = around(c, body.DRAIN, load), around(c, body.DRAIN_RESISTANCE, load)
+    drain.pressure, drain.resistance = (
+        around(c, body.DRAIN, load),
+        around(c, body.DRAIN_RESISTANCE, load),
+    )
     supply.fixed = around(c, body.RESISTANCE, load) + drain.resistance
     supply.push = around(c, body.PRESSURE, load) + around(c, body.ARM_DROP, load) - drain.pressure
     for i in range(len(c.nodes)):
@@ -142,7 +155,9 @@ def balance(c: Circuit) -> None:
     elimination.solve(c.order, c.nodes, c.edges)
     for i in range(len(c.links)):
         link, law = row(c.links, i), c.link_laws[i]
-        link.flow += link.conductance * (row(c.nodes, law.start).source - row(c.nodes, law.end).source)
+        link.flow += link.conductance * (
+            row(c.nodes, law.start).source - row(c.nodes, law.end).source
+        )
 
 
 @inline
@@ -161,7 +176,10 @@ def update_walls(c: Circuit) -> None:
     drain = drain_pressure(c)
     for i in range(ARTERIES):
         link, law = row(c.links, i), c.link_laws[i]
-        head = law.share * row(c.nodes, law.start).head + (1.0 - law.share) * row(c.nodes, law.end).head
+        head = (
+            law.share * row(c.nodes, law.start).head
+            + (1.0 - law.share) * row(c.nodes, law.end).head
+        )
         square = (link.flow * link.flow + link.pulse * link.pulse) / (link.area * link.area)
         beyond_half = (0.5 - law.share) * link.wall * link.flow - 0.5 * c.density * square
         link.middle = drain + head + beyond_half * link.widening

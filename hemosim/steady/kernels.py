@@ -57,7 +57,11 @@ def _describe_links(c: Circuit, out: Table, packs: int, pack: int) -> None:
             _put(out, FEATURE + 2 * i, packs, pack, link.flow / size)
             _put(out, FEATURE + 2 * i + 1, packs, pack, link.pulse / size)
         _put(out, PUSH_SCALE + i, packs, pack, push)
-    arm = row(c.nodes, 0).head + circuit.drain_pressure(c) - around(c, body.ARM_DROP, circuit.load_of(c))
+    arm = (
+        row(c.nodes, 0).head
+        + circuit.drain_pressure(c)
+        - around(c, body.ARM_DROP, circuit.load_of(c))
+    )
     _put(out, PRESSURE + ARTERIES, packs, pack, arm)
     _put(out, PRESSURE_SCALE + ARTERIES, packs, pack, full_like(arm, 0.3))
     _put(out, DRAIN_RESISTANCE, packs, pack, row(c.drain, 0).resistance)
@@ -79,7 +83,9 @@ def _describe_rest(c: Circuit, out: Table, packs: int, pack: int) -> None:
     for side in range(2):
         link = row(c.links, CAROTID + side)
         index = _put(out, index, packs, pack, link.fixed * link.conductance)
-        index = _put(out, index, packs, pack, link.loss * circuit.effective_flow(link) * link.conductance)
+        index = _put(
+            out, index, packs, pack, link.loss * circuit.effective_flow(link) * link.conductance
+        )
         index = _put(out, index, packs, pack, link.conductance / (link.conductance + 0.2))
     index = _put(out, index, packs, pack, circuit.load_of(c))
     _put(out, index, packs, pack, given(c, circuit.AGE))
@@ -102,19 +108,29 @@ def correct(c: Circuit, described: Table, corrections: Table, outputs: Array) ->
     for pack in range(packs):
         for i in range(LINKS):
             link = row(c.links, i)
-            push = row(corrections, i * packs + pack).value * row(described, (PUSH_SCALE + i) * packs + pack).value
+            push = (
+                row(corrections, i * packs + pack).value
+                * row(described, (PUSH_SCALE + i) * packs + pack).value
+            )
             link.conductance = row(described, (CONDUCTANCE + i) * packs + pack).value
             link.flow = link.conductance * push
         circuit.balance(c)
         drain = row(described, DRAIN_RESISTANCE * packs + pack).value * row(c.links, SUPPLY).flow
         for i in range(LINKS):
-            row(c.values, i).value = row(described, (FLOW + i) * packs + pack).value + row(c.links, i).flow
+            row(c.values, i).value = (
+                row(described, (FLOW + i) * packs + pack).value + row(c.links, i).flow
+            )
         for i in range(PRESSURES):
             law = c.link_laws[i if i < ARTERIES else SUPPLY]
-            head = law.share * row(c.nodes, law.start).source + (1.0 - law.share) * row(c.nodes, law.end).source
+            head = (
+                law.share * row(c.nodes, law.start).source
+                + (1.0 - law.share) * row(c.nodes, law.end).source
+            )
             shift = row(corrections, (LINKS + i) * packs + pack).value
             shift *= row(described, (PRESSURE_SCALE + i) * packs + pack).value
-            row(c.values, LINKS + i).value = row(described, (PRESSURE + i) * packs + pack).value + drain + head + shift
+            row(c.values, LINKS + i).value = (
+                row(described, (PRESSURE + i) * packs + pack).value + drain + head + shift
+            )
         for lane in range(min(width, len(outputs) - pack * width)):
             _write_outputs(c, lane, outputs, pack * width + lane)
 
@@ -145,7 +161,9 @@ def _scale_for(c: Circuit, outflow: Lanes, target: Lanes) -> Lanes:
     pressure = _arm_pressure(c, load, outflow, target)
     slope = 5.0 * (_arm_pressure(c, load + 0.2, outflow, target) - pressure)
     for _ in range(3):
-        load = np.minimum(np.maximum(load + (target - pressure) / slope, LOAD_RANGE[0]), LOAD_RANGE[1])
+        load = np.minimum(
+            np.maximum(load + (target - pressure) / slope, LOAD_RANGE[0]), LOAD_RANGE[1]
+        )
         pressure = _arm_pressure(c, load, outflow, target)
     load = np.minimum(np.maximum(load + (target - pressure) / slope, LOAD_RANGE[0]), LOAD_RANGE[1])
     return load / (1.0 - load)

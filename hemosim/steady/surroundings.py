@@ -4,7 +4,6 @@ Each quantity is a polynomial in age and in `load` = scale / (1 + scale), in whi
 pressure is nearly linear.
 """
 
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -20,6 +19,7 @@ from hemosim.numerics.lanes import Lanes
 # EXTERNAL_CAROTID is the conductance of one, and the aorta stands ARM_DROP above the arm.
 PRESSURE, RESISTANCE, DRAIN, DRAIN_RESISTANCE, EXTERNAL_CAROTID, ARM_DROP = range(6)
 DEGREES = (4, 2)
+SHAPE = (6, DEGREES[0] + 1, DEGREES[1] + 1)
 
 
 @inline
@@ -37,7 +37,6 @@ def evaluate(surroundings: Array, quantity: int, load: Lanes, age: Lanes) -> Lan
     return total
 
 
-@lru_cache(maxsize=4)
 def fit(network: Network) -> Array:
     """Coefficients as (quantity, power of load, power of age)."""
     grid = product(np.linspace(0.2, 0.85, 8), np.linspace(18, 100, 4), (0.5, 1.0, 3.0))
@@ -50,10 +49,15 @@ def fit(network: Network) -> Array:
         inputs[:, layout.INPUTS.index(f"{gauge}.length_mm")] = 10.0
     outputs = cerebral.solve(inputs, network).outputs
     if not np.isfinite(outputs).all():
-        raise InputError(f"{network.source}: typical patients reach no periodic state in this network")
+        raise InputError(
+            f"{network.source}: typical patients reach no periodic state in this network"
+        )
 
     def flow(*arteries: str) -> Array:
-        return np.sum([outputs[:, layout.flow_of(artery)] for artery in arteries], axis=0) * units.ML_MIN
+        return (
+            np.sum([outputs[:, layout.flow_of(artery)] for artery in arteries], axis=0)
+            * units.ML_MIN
+        )
 
     head = flow("r_cca", "l_cca", "r_va", "l_va")
     external = (flow("r_cca", "l_cca") - flow("r_ica1", "l_ica1")) / 2
@@ -64,5 +68,7 @@ def fit(network: Network) -> Array:
     arm = np.linalg.lstsq(with_flow, outputs[:, layout.ARM])[0].reshape(2, -1) * [[1], [-1]]
     beyond = np.linalg.lstsq(with_flow, drain)[0].reshape(2, -1)
     aorta = outputs[:, layout.pressure_of("r_cca")]
-    rest = np.linalg.lstsq(terms, np.column_stack([external / (aorta - drain), aorta - outputs[:, layout.ARM]]))[0]
-    return np.vstack([arm, beyond, rest.T]).reshape(-1, DEGREES[0] + 1, DEGREES[1] + 1)
+    rest = np.linalg.lstsq(
+        terms, np.column_stack([external / (aorta - drain), aorta - outputs[:, layout.ARM]])
+    )[0]
+    return np.vstack([arm, beyond, rest.T]).reshape(SHAPE)

@@ -1,0 +1,3 @@
+kind: processes
+workers: null        # by default, one for each core
+trials_per_gpu: 4

@@ -1,0 +1,3 @@
+kind: threads
+workers: null        # by default, one for each core
+trials_per_gpu: 4

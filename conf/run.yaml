@@ -1,0 +1,4 @@
+defaults:
+  - generate
+  - train
+  - assess

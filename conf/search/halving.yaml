@@ -1,0 +1,5 @@
+defaults:
+  - grid
+  - _self_
+
+kind: halving

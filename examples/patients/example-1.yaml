@@ -1,0 +1,35 @@
+# Not a real patient. Age, side, stenosis ratio, Rv, modalities and the complete circle are those of
+# patient 1 in Yuhn et al. (2022). Sizes, flows and pressure are typical values of our choosing.
+id: example-1
+notes: Modelled on patient 1 of Yuhn et al. (2022), with typical sizes, flows and pressure. Not a real patient.
+age: 82
+mean_arterial_pressure_mmhg: 95
+pixel_mm: 0.35
+operated_side: right
+stenoses:
+  right: {ratio_percent: 59, distal_mm: 4.5, viscous_resistance: 0.5}
+inflow_ml_min: {modality: pc_mri, r_ica: 170, l_ica: 210, ba: 105}
+outflow_ml_min: {modality: spect, r_a2: 71, l_a2: 71, r_mca: 124, l_mca: 124, r_p2: 47, l_p2: 47}
+arteries:
+  r_cca: {diameter_mm: 7.8, length_mm: 150}
+  l_cca: {diameter_mm: 7.8, length_mm: 180.5}
+  r_ica1: {diameter_mm: 4.5, length_mm: 157.5}
+  l_ica1: {diameter_mm: 4.5, length_mm: 157.5}
+  r_ica2: {diameter_mm: 4, length_mm: 7}
+  l_ica2: {diameter_mm: 4, length_mm: 7}
+  r_va: {diameter_mm: 3.2, length_mm: 194.5}
+  l_va: {diameter_mm: 3.2, length_mm: 194.5}
+  ba: {diameter_mm: 3.2, length_mm: 25.5}
+  r_a1: {diameter_mm: 2.3, length_mm: 19}
+  l_a1: {diameter_mm: 2.3, length_mm: 19}
+  r_a2: {diameter_mm: 2.4, length_mm: 25.5}
+  l_a2: {diameter_mm: 2.4, length_mm: 25.5}
+  r_mca: {diameter_mm: 2.8, length_mm: 30.5}
+  l_mca: {diameter_mm: 2.8, length_mm: 30.5}
+  r_p1: {diameter_mm: 2.1, length_mm: 12.5}
+  l_p1: {diameter_mm: 2.1, length_mm: 12.5}
+  r_p2: {diameter_mm: 2.2, length_mm: 28}
+  l_p2: {diameter_mm: 2.2, length_mm: 28}
+  acoa: {diameter_mm: 1.5, length_mm: 4.5}
+  r_pcoa: {diameter_mm: 1, length_mm: 15.5}
+  l_pcoa: {diameter_mm: 1, length_mm: 15.5}

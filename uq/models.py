@@ -1,0 +1,73 @@
+"""How the analysis sees the solver and any surrogate."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim import cerebral, steady
+from hemosim.network import Array, Network
+from hemosim.steady import SteadyModel
+
+
+class Model(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Of its physics."""
+
+    @property
+    def steady(self) -> SteadyModel:
+        """The steady model of the same physics."""
+
+    def predict(self, inputs: Array) -> Array:
+        """The 45 outputs for each row of 60 inputs; NaN where a run failed."""
+
+    def contains(self, inputs: Array) -> NDArray[np.bool_]:
+        """Which rows are within its domain."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    network: Network
+
+    @property
+    def fingerprint(self) -> str:
+        return self.network.fingerprint
+
+    @property
+    def steady(self) -> SteadyModel:
+        return steady.fitted_to(self.network)
+
+    def predict(self, inputs: Array) -> Array:
+        """A run that the usual steps cannot settle is tried again with more."""
+        outputs = cerebral.solve(inputs, self.network).outputs
+        if (failed := np.isnan(outputs[:, 0])).any():
+            usual = cerebral.resolution_for_means(self.network, "implicit")
+            finer = replace(usual, steps=8 * usual.steps, max_beats=4 * usual.max_beats)
+            outputs[failed] = cerebral.solve(inputs[failed], self.network, resolution=finer).outputs
+        return outputs
+
+    def contains(self, inputs: Array) -> NDArray[np.bool_]:
+        return np.ones(len(inputs), bool)
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """A model inside its domain, and the solver outside it."""
+
+    model: Model
+    solver: Solver
+
+    @property
+    def steady(self) -> SteadyModel:
+        return self.model.steady
+
+    def predict(self, inputs: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """The outputs, and which rows went to the solver."""
+        outside = ~self.model.contains(inputs)
+        if not outside.any():
+            return self.model.predict(inputs), outside
+        outputs = self.model.predict(inputs)
+        outputs[outside] = self.solver.predict(inputs[outside])
+        return outputs, outside

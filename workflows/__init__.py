@@ -1,0 +1,1 @@
+"""The command line, its configuration, and running stages on Dask so that they can resume."""

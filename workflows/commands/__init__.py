@@ -1,0 +1,1 @@
+"""One module for each command. Its `main` takes the checked settings."""

@@ -1,0 +1,47 @@
+"""`hemosim status`: what is done, left and failed. It is safe while a run goes on."""
+
+from datetime import timedelta
+from typing import Any
+
+from hemosim.errors import InputError
+from workflows import config, progress, store
+from workflows.commands.generate import describe
+from workflows.folder import Folder
+
+STAGES = ("generate", "search", "train", "assess")
+
+
+def _line(stage: str, state: dict[str, Any], running: bool) -> str:
+    left = state["total"] - state["done"] - state["failed"]
+    parts = [
+        f"{state['done']} of {state['total']} {state['unit']} done",
+        f"{left} left",
+        f"{state['failed']} failed",
+    ]
+    if left and running:
+        if state["seconds_left"] is not None:
+            time_left = timedelta(seconds=round(state["seconds_left"]))
+            parts.append(f"{state['rate']:.3g} a second, about {time_left} to go")
+        parts += filter(None, [state["note"]])
+    return f"{stage:9}{', '.join(parts)}"
+
+
+def main(settings: config.Command) -> None:
+    folder = Folder(settings.out)
+    has_data = (folder.path / store.NAME).exists()
+    if not (folder.private.is_dir() or has_data):
+        raise InputError(f"out: no run of hemosim in {folder.path}")
+    running = folder.private.is_dir() and folder.has_driver()
+    print(f"{folder.path}: {'a driver is at work' if running else 'no driver is running'}")
+    for stage in STAGES:
+        state = progress.read(folder, stage)
+        if stage == "generate" and has_data:
+            data = store.Store(folder.path / store.NAME)
+            done, reasons = data.tally()
+            blank = {"unit": "samples", "failed": 0, "seconds_left": None, "note": ""}
+            print(_line(stage, (state or blank) | {"done": done, "total": data.samples}, running))
+            print(f"{'':9}rejected and drawn again: {describe(reasons)}")
+        elif state:
+            print(_line(stage, state, running))
+        elif stage != "search":
+            print(f"{stage:9}not started")
