@@ -1,4 +1,8 @@
 defaults:
-  - generate
-  - train
-  - assess
+  - common
+  - cluster: threads
+  - surrogate: guided
+  - search: none
+  - keys/generate
+  - keys/train
+  - keys/assess

@@ -1,13 +1,3 @@
 defaults:
   - common
-  - _self_
-
-out: runs/simulation
-network: null        # an openBF file, or an edited copy of our closed loop
-patient: null        # calibrate to this patient, and show before and after surgery
-data: null           # with `sample`: replay a run of this data set
-sample: null
-attempt: null        # a rejected attempt, as listed in rejected.csv; by default the accepted one
-scheme: implicit     # or lax_wendroff
-steps: null          # time steps a beat; by default refined until the error is under 2 %
-cell_ms: null        # the time a pulse wave takes to cross a cell
+  - keys/simulate

@@ -1,5 +1,3 @@
 defaults:
   - common
-  - _self_
-
-out: runs/study
+  - keys/status

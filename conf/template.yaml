@@ -1,5 +1,3 @@
 defaults:
   - common
-  - _self_
-
-out: templates
+  - keys/template

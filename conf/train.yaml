@@ -3,9 +3,4 @@ defaults:
   - cluster: threads
   - surrogate: guided
   - search: none
-  - _self_
-
-out: runs/study
-seed: 0
-data: null           # a data set; by default the one in `out`
-sizes: []            # also train on this many samples, for the report: [1000,10000]
+  - keys/train

@@ -18,7 +18,7 @@ from hemosim.schemes.shared import Resolution, Run
 
 SCHEMES = {"implicit": implicit.run, "lax_wendroff": lax_wendroff.run}
 FOR_MEANS = {
-    "implicit": Resolution(steps=64, cell_ms=15.0, tolerance_mmhg=0.006, packing=SINGLE),
+    "implicit": Resolution(steps=64, cell_ms=15.0, tolerance_mmhg=0.003, packing=SINGLE),
     "lax_wendroff": Resolution(steps=5000, cell_ms=1.5, tolerance_mmhg=0.001, packing=DOUBLE),
 }
 # So few steps are verified for our own network only; with another heart rate they err tenfold.

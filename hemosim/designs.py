@@ -59,7 +59,8 @@ DOMAINS = {
 # Poiseuille's resistance of 40 mm at 2.9 mm across, from the footnote of the paper's Table 2.
 PAPER_RESISTANCE = 0.812
 
-# The clinical design: the shares of Table 2 as it stands and of the whole wider box. Patients are the rest.
+# The clinical design: the shares of Table 2 as it stands and of the whole wider box. Patients are
+# the rest.
 PAPER_SHARE, WIDE_SHARE = 0.25, 0.08
 # Chances that an artery is absent, and that it is thin.
 VARIANTS = {

@@ -77,7 +77,7 @@ def _check_extent(text: str) -> None:
             sizes[anchor] = total - before
         if len(opened) > MAX_DEPTH or total > MAX_VALUES:
             problem = f"past the limit of {MAX_DEPTH} levels or {MAX_VALUES} values"
-            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)
+            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)  # type: ignore[arg-type]
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def _rows(path: Path, header: Cells, lines: Iterable[Cells], first: int) -> list
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS} columns")
     if twice := [name for name in dict.fromkeys(header) if name and header.count(name) > 1]:
         raise InputError(f"{path}: row {first - 1}: column {twice[0]} is given twice")
-    rows = []
+    rows: list[Row] = []
     for number, line in enumerate(lines, first):
         if number - first >= 10 * MAX_ROWS or len(rows) > MAX_ROWS:
             break

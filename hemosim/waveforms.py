@@ -116,7 +116,9 @@ def _waveforms(
         status = Status.OK if converged or single_pass else Status.NOT_PERIODIC
     failure = "" if status == Status.OK else _diagnosis(anatomy, run, status)
     if not failure and error is not None and not error <= ERROR_TARGET_PERCENT:
-        failure = f"the waveforms still change by {error:.1f} % at {resolution.steps} steps; set steps and cell_ms"
+        failure = (
+            f"the error is still {error:.1f} % at {resolution.steps} steps; set steps and cell_ms"
+        )
     first = 0 if single_pass else -1
     return Waveforms(
         vessels=network.names,
@@ -138,11 +140,11 @@ def _diagnosis(anatomy: Anatomy, run: Run, status: Status) -> str:
     network, pressure, flow = anatomy.network, run.pressure_trace, run.flow_trace
     if status == Status.NEGATIVE_PRESSURE:
         vessel = int(run.pressure[0].argmin())
-        step = pressure[:, vessel].argmin()
+        step = int(pressure[:, vessel].argmin())
         cause = f"the mean pressure is {run.pressure[0, vessel]:.1f} mmHg, and lowest at this time"
     elif status == Status.REVERSED_OUTLET:
         vessel = network.outlets[run.outlet_flow[0].argmin()].vessel
-        step = flow[:, vessel].argmin()
+        step = int(flow[:, vessel].argmin())
         cause = f"its outlet flows backwards, {run.outlet_flow.min() / units.ML_MIN:.3g} mL/min on average"
     elif status == Status.NOT_PERIODIC:
         # In a periodic beat the first step follows on from the last two.

@@ -165,7 +165,8 @@ class GuidedNetwork(Network):
         self.spread = spread + 0.05
 
     def forward(self, features: Tensor) -> Tensor:
-        first, *rest = self.layers
+        layers: Any = self.layers
+        first, *rest = layers
         weight = first.weight / self.spread
         hidden = functional.linear(features, weight, first.bias - weight @ self.centre)
         for layer in rest:

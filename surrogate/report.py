@@ -96,14 +96,19 @@ def write(
     test, recipe, training = metrics["test"], metrics["recipe"], metrics["training"]
     score_name = "1 − R²" if recipe["kind"] == "paper" else "Flow MAE + 2 × pressure MAE"
     headline = (
-        f"On {test['samples']} samples that played no part in training or selection, flows are off by "
-        f"{test['flow_mae_ml_min']:.3g} mL/min and pressures by {test['pressure_mae_mmhg']:.3g} mmHg on average "
+        f"On {test['samples']} samples that played no part in training or selection, flows are off "
+        "by "
+        f"{test['flow_mae_ml_min']:.3g} mL/min and pressures by {test['pressure_mae_mmhg']:.3g} "
+        "mmHg on average "
         f"(R² {test['flow_r2']:.6f} and {test['pressure_r2']:.6f})."
     )
     story = (
-        f"The {recipe['kind']} network has {recipe['depth']} hidden layers of {recipe['width']} and "
-        f"{metrics['parameters']} parameters. It was trained on {training['samples']} samples of the "
-        f"{metrics['design']} design for {len(training['history'])} epochs. {ENDINGS[training['ending']]} "
+        f"The {recipe['kind']} network has {recipe['depth']} hidden layers of {recipe['width']} "
+        "and "
+        f"{metrics['parameters']} parameters. It was trained on {training['samples']} samples of "
+        "the "
+        f"{metrics['design']} design for {len(training['history'])} epochs. "
+        f"{ENDINGS[training['ending']]} "
         f"The weights are those of epoch {training['best_epoch'] + 1}."
     )
     groups = [

@@ -153,7 +153,8 @@ def assess(
     options = options or Options()
     if surrogate and surrogate.fingerprint != solver.fingerprint:
         raise InputError(
-            "model: it was trained on other physics than this network's; train one, or use model=solver"
+            "model: it was trained on other physics than this network's; train one, or use "
+            "model=solver"
         )
     uncertainty = Uncertainty(
         patient, solver.network.viscosity, options.distribution, options.shared_bias

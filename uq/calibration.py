@@ -79,7 +79,8 @@ def calibrate(
             trial[going], np.maximum(reached[going], 1e-3)
         )
         if step or informed:
-            # A short draw is settled once the same outlets are short again and the rest stand still.
+            # A short draw is settled once the same outlets are short again and the rest stand
+            # still.
             again = guide[left] + result.offset[left]
             still = np.abs(admissible(again, floor) - used) < 10 * TOLERANCE * used
             settled = (

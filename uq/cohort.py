@@ -93,8 +93,10 @@ def _against_observed(rows: list[dict[str, Any]]) -> list[Section]:
     observed, median, low, high = np.array(known).T
     text = (
         f"For the {len(known)} patients with an observed increase, the predicted median is off by "
-        f"{np.abs(median - observed).mean():.1f} percentage points on average (bias {(median - observed).mean():+.1f}), and "
-        f"{((low <= observed) & (observed <= high)).sum()} observations lie within the predicted 95 % range. "
+        f"{np.abs(median - observed).mean():.1f} percentage points on average (bias "
+        f"{(median - observed).mean():+.1f}), and "
+        f"{((low <= observed) & (observed <= high)).sum()} observations lie within the predicted "
+        "95 % range. "
         "A comparison like this is no clinical validation."
     )
     with chart("Predicted median and 95 % range against the observed increase.", height=3.6) as (
@@ -155,7 +157,8 @@ def write(out: Path, rows: list[dict[str, Any]]) -> None:
             )
         )
     headline = (
-        f"{len(done)} of {len(rows)} patients were assessed. Each probability is that of the flow in the operated side's "
+        f"{len(done)} of {len(rows)} patients were assessed. Each probability is that of the flow "
+        "in the operated side's "
         "middle cerebral artery more than doubling, not that of hyperperfusion syndrome."
     )
     report.write(out / INDEX, "Cohort", headline, sections)

@@ -98,8 +98,10 @@ def circle(assessment: Assessment) -> Picture:
         )
     doubled = np.isin(layout.ARTERIES, layout.OUTLETS) & (after > 2 * before)
     caption = (
-        f"Mean flows in mL/min, {'with the values as measured' if nominal else 'as medians over the matched draws'}. "
-        "Front is up. Widths follow the diameters; grey arteries have assumed sizes, dotted ones are absent or unseen, "
+        "Mean flows in mL/min, "
+        f"{'with the values as measured' if nominal else 'as medians over the matched draws'}. "
+        "Front is up. Widths follow the diameters; grey arteries have assumed sizes, dotted ones "
+        "are absent or unseen, "
         "a cross marks a stenosis, and red an outlet whose flow more than doubles."
     )
     with chart(caption, columns=2, height=3.9, left=0.1) as (picture, axes):
@@ -189,7 +191,7 @@ def collaterals(assessment: Assessment) -> Picture:
         ),
         (inputs[:, pcoa], -outcomes.before[rows, pcoa], rear, towards),
     ]
-    caption = f"{len(rows)} of the matched draws, red where the flow more than doubles. Collateral flows are before surgery."
+    caption = f"{len(rows)} matched draws, red where the flow doubles. Collateral flows are before surgery."
     with chart(caption, rows=2, columns=3, height=4.8) as (picture, axes):
         for axis, (x, y, across, up) in zip(axes, panels, strict=True):
             for chosen, colour in (

@@ -75,7 +75,9 @@ def _read_file(path: Path) -> list[Entry]:
         cells = {name: text for name, text in row.cells.items() if name in FIELDS}
         entry = _entry(cells, f"{path}: row {row.number}", "column ")
         if row.stray:
-            stray = f"{entry.place}: {row.stray[0][:20]!r} stands under no heading; is a decimal comma unquoted?"
+            stray = (
+                f"{entry.place}: {row.stray[0][:20]!r} has no heading; is a decimal comma unquoted?"
+            )
             entry = replace(entry, patient=None, errors=[stray])
         entries.append(entry)
     return entries

@@ -21,8 +21,10 @@ def _summary(assessment: Assessment) -> Section:
     result, patient = assessment.result, assessment.uncertainty.patient
     risk, spread, draws = result["hyperperfusion"], result["flow_increase_percent"], result["draws"]
     blocks: list[Block] = [
-        "This is a research estimate of a flow increase straight after surgery, with the brain's small vessels held as "
-        "they were. It is not the probability of hyperperfusion syndrome, which only some patients with such an increase develop."
+        "This is a research estimate of a flow increase straight after surgery, with the brain's "
+        "small vessels held as "
+        "they were. It is not the probability of hyperperfusion syndrome, which only some patients "
+        "with such an increase develop."
     ]
     if draws["unmatched"]:
         short = wording.short_territories(result)
@@ -33,20 +35,24 @@ def _summary(assessment: Assessment) -> Section:
                 if short
                 else ""
             )
-            + f". Such draws border the dangerous ones. Among the matched draws the probability is {percent(risk['probability'])}; "
-            f"over all draws it is {percent(risk['bounds'][0])} if no unmatched one doubles its flow, and "
+            + f". Such draws border the dangerous ones. "
+            f"Among the matched draws the probability is {percent(risk['probability'])}; "
+            f"over all draws it is {percent(risk['bounds'][0])} if no unmatched one doubles its "
+            "flow, and "
             f"{percent(risk['bounds'][1])} if every one does."
         )
     if risk["matched"]:
         blocks.append(
-            f"The median increase is {change(spread['median'])}, and 95 % of matched draws lie between "
+            f"The median increase is {change(spread['median'])}, and 95 % of matched draws lie "
+            "between "
             f"{change(spread['low'])} and {change(spread['high'])}."
         )
     blocks.append(wording.advice(result))
     if assumed := sum(entry["source"] == "assumed" for entry in result["inputs"].values()):
         blocks.append(
             Note(
-                f"{assumed} inputs were not measured and are assumed from population values. They are marked under Inputs."
+                f"{assumed} inputs were not measured and are assumed from population values. They "
+                "are marked under Inputs."
             )
         )
     if not result["nominal"]:
@@ -99,15 +105,19 @@ def _sensitivity(result: dict[str, Any]) -> Section:
         "matchability": "whether a draw can be matched",
     }
     blocks: list[Block] = [
-        "A first-order index is the share of the variance that knowing one quantity would remove. A total index adds its "
-        "interactions with the others. Small negative values are sampling noise. Unmatched draws are kept here: a short outlet "
-        f"takes a resistance of {analysed['floor']:g} mmHg s/mL, with its target flow as the baseline, and the increase enters "
+        "A first-order index is the share of the variance that knowing one quantity would remove. "
+        "A total index adds its "
+        "interactions with the others. Small negative values are sampling noise. Unmatched draws "
+        "are kept here: a short outlet "
+        f"takes a resistance of {analysed['floor']:g} mmHg s/mL, with its target flow as the "
+        "baseline, and the increase enters "
         f"as log(after/before), capped at +300 %. The base sample is {analysed['samples']}."
     ]
     if wording.contradictory(result):
         blocks.append(
             Note(
-                "Most draws are unmatched, so only the indices for matching say much about this patient."
+                "Most draws are unmatched, so only the indices for matching say much about this "
+                "patient."
             )
         )
     for output, title in titles.items():
@@ -139,14 +149,19 @@ def _checks(result: dict[str, Any]) -> Section:
     blocks: list[Block] = []
     if check:
         blocks.append(
-            f"{check['draws']} draws were redone with the full solver. The surrogate's flow increase differed by "
-            f"{check['random_mae_points']:.2f} percentage points on average in a random half, and by "
-            f"{check['near_threshold_mae_points']:.2f} in the half nearest the threshold (at most {check['largest_points']:.2f}). "
-            f"They disagreed on matching in {percent(check['matching_disagreement'])} of the random half."
+            f"{check['draws']} draws were redone with the full solver. The surrogate's flow "
+            "increase differed by "
+            f"{check['random_mae_points']:.2f} percentage points on average in a random half, and "
+            "by "
+            f"{check['near_threshold_mae_points']:.2f} in the half nearest the threshold (at most "
+            f"{check['largest_points']:.2f}). "
+            f"They disagreed on matching in {percent(check['matching_disagreement'])} of the "
+            "random half."
         )
     if result["provenance"]["answered_by"] == "surrogate":
         blocks.append(
-            f"{draws['outside_domain']} draws lay outside the surrogate's domain and went to the solver."
+            f"{draws['outside_domain']} draws lay outside the surrogate's domain and went to the "
+            "solver."
         )
     else:
         blocks.append(
@@ -157,12 +172,14 @@ def _checks(result: dict[str, Any]) -> Section:
     if draws["total"] < draws["asked"]:
         blocks.append(
             Note(
-                f"As the solver had to do much of the work, there are {draws['total']} draws, not {draws['asked']}."
+                f"As the solver had to do much of the work, there are {draws['total']} draws, not "
+                f"{draws['asked']}."
             )
         )
     if draws["not_converged"]:
         blocks.append(
-            f"In {draws['not_converged']} of the unmatched draws no outlet was short, but the calibration did not converge."
+            f"In {draws['not_converged']} of the unmatched draws no outlet was short, but the "
+            "calibration did not converge."
         )
     if not draws["settled"]:
         blocks.append(
@@ -214,7 +231,8 @@ def _inputs(assessment: Assessment) -> Section:
         if patient.pixel_mm is None
         else f"{patient.pixel_mm:g} mm"
     )
-    text = f"Age {patient.age:g}; mean arm pressure {patient.mean_arterial_pressure_mmhg:.0f} mmHg; pixel {pixel}."
+    pressure = patient.mean_arterial_pressure_mmhg
+    text = f"Age {patient.age:g}; mean arm pressure {pressure:.0f} mmHg; pixel {pixel}."
     for kind, flows, modality, default in (
         ("Inflows", patient.inflow_ml_min, patient.inflow_modality, "ultrasound"),
         ("Outflows", patient.outflow_ml_min, patient.outflow_modality, "spect"),
@@ -231,9 +249,12 @@ def _provenance(result: dict[str, Any]) -> Section:
     return Section(
         "Provenance",
         [
-            f"hemosim {made['hemosim']}, physics {made['physics']}, model {made.get('model', made['answered_by'])}. "
-            f"{result['draws']['total']} draws; sampler {options['sampler']}; {options['distribution']} measurement errors; "
-            f"shared bias {options['shared_bias']:g}; seed {options['seed']}. Intervals cover sampling error only, and the "
+            f"hemosim {made['hemosim']}, physics {made['physics']}, model "
+            f"{made.get('model', made['answered_by'])}. "
+            f"{result['draws']['total']} draws; sampler {options['sampler']}; "
+            f"{options['distribution']} measurement errors; "
+            f"shared bias {options['shared_bias']:g}; seed {options['seed']}. Intervals cover "
+            "sampling error only, and the "
             "choice of ranges matters more. The method follows Yuhn et al. (2022)."
         ],
     )

@@ -85,13 +85,11 @@ def what_if(
     parts = case.in_chunks(
         lambda part: _variants(case, values[part], residuals, changes), len(values)
     )
-    return {
-        name: _summary(
-            *(np.concatenate([part[name][i] for part in parts]) for i in range(2)),
-            scrambled=scrambled,
-        )  # type: ignore[misc]
-        for name in parts[0]
-    }
+    summaries = {}
+    for name in parts[0]:
+        increase, matched = map(np.concatenate, zip(*(part[name] for part in parts), strict=True))
+        summaries[name] = _summary(increase, matched, scrambled)
+    return summaries
 
 
 def unseen(case: Case, values: Array, scrambled: bool) -> dict[str, Any]:

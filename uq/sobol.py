@@ -5,6 +5,7 @@ output, so ours is one matrix product of resample counts with the estimators' te
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from SALib.analyze.sobol import first_order, total_order
@@ -24,9 +25,10 @@ class Indices:
     total_reach: Array
 
 
+@lru_cache(maxsize=8)
 def base_matrices(count: int, dimensions: int, seed: int) -> tuple[Array, Array]:
     """A and B in the unit cube. A factor's matrix is A with that factor's columns from B."""
-    # With a single group SALib skips building the crossed matrices, which it does in Python loops.
+    # SALib builds a crossed matrix for each group in Python loops, so it is given the fewest: two.
     problem = {
         "num_vars": dimensions,
         "names": [str(i) for i in range(dimensions)],
@@ -39,9 +41,10 @@ def base_matrices(count: int, dimensions: int, seed: int) -> tuple[Array, Array]
         seed=seed,
     )
     rows = rows.reshape(count, -1, dimensions)
-    return rows[:, 0], rows[:, -1]
+    return rows[:, 0].copy(), rows[:, -1].copy()
 
 
+@lru_cache(maxsize=1)
 def resample_counts(count: int, resamples: int, seed: int) -> Array:
     """How often each base row occurs in each bootstrap resample, as (resample, row)."""
     picks = np.random.default_rng(seed).integers(count, size=(count, resamples))

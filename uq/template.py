@@ -8,9 +8,12 @@ from uq.fields import FIELDS
 
 GUIDE = [
     "One row for each patient. Units: mm, mL/min and mmHg. Leave empty what was not measured.",
-    "Required: id; age; a mean pressure or both systolic and diastolic; a stenosis on the operated side.",
-    "A stenosis takes one of ratio_percent (NASCET) / ecst_percent / throat_mm. For an occlusion write occluded under stenoses.SIDE.",
-    "A diameter is a number or a range like 0.6 to 1.4 or absent or unseen. Inflow modality: pc_mri or ultrasound.",
+    "Required: id; age; a mean pressure or both systolic and diastolic; a stenosis on the operated "
+    "side.",
+    "A stenosis takes one of ratio_percent (NASCET) / ecst_percent / throat_mm. For an occlusion "
+    "write occluded under stenoses.SIDE.",
+    "A diameter is a number or a range like 0.6 to 1.4 or absent or unseen. Inflow modality: "
+    "pc_mri or ultrasound.",
     "A column whose heading starts with # is ignored.",
 ]
 

@@ -32,7 +32,7 @@ BIAS = "segmentation_bias_mm"
 class Quantity:
     """A value and its range, which is cut at `least`.
 
-    source  measured, range, absent, occluded, unseen, assumed or model
+    source  measured, from Rv, range, absent, occluded, unseen, assumed or model
     """
 
     name: str
@@ -142,7 +142,7 @@ class Uncertainty:
         )
         if lesion.viscous_resistance is not None:
             per_mm = stenosis.resistance_per_mm(throat, distal, self.viscosity)
-            length = _fixed(names[2], group, "measured", lesion.viscous_resistance / per_mm)
+            length = _fixed(names[2], group, "from Rv", lesion.viscous_resistance / per_mm)
         elif lesion.length_mm:
             length = _fixed(names[2], group, "measured", lesion.length_mm)
         else:

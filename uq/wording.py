@@ -84,12 +84,15 @@ def headline(result: dict[str, Any]) -> str:
         if draws["not_converged"] > draws["unmatched"] / 2:
             cause = "The model cannot reach this arm pressure together with these flows."
         return (
-            f"The measurements contradict the anatomy: {unmatched} of draws could not be matched. {cause} "
+            f"The measurements contradict the anatomy: {unmatched} of draws could not be matched. "
+            f"{cause} "
             "Check those measurements before reading any risk from this page."
         )
     return (
-        f"In {percent(risk['probability'])} of simulations consistent with these measurements (95 % sampling interval "
-        f"{interval(risk['interval'])}), flow in the {result['operated_side']} middle cerebral artery more than doubled "
+        f"In {percent(risk['probability'])} of simulations consistent with these measurements (95 "
+        "% sampling interval "
+        f"{interval(risk['interval'])}), flow in the {result['operated_side']} middle cerebral "
+        "artery more than doubled "
         f"after surgery. {unmatched} of draws could not be matched to the measurements."
     )
 
@@ -122,7 +125,8 @@ def advice(result: dict[str, Any]) -> str:
         return "No measurement can be singled out."
     what = "whether a draw can be matched" if output == "matchability" else "the flow increase"
     verb = "repeating" if result["inputs"][names[0]]["source"] != "assumed" else "making"
-    sentence = f"The measurement most worth {verb} is the {quantity(names[0])}: it has the largest total effect on {what}."
+    sentence = f"The measurement most worth {verb} is the {quantity(names[0])}: "
+    sentence += f"it has the largest total effect on {what}."
     if len(names) > 1:
         sentence += (
             f" The intervals do not separate it from: {', '.join(map(quantity, names[1:5]))}."

@@ -32,20 +32,23 @@ _HERE = Path(__file__).resolve().parent
 CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parent / "conf"
 
 
+def key_files(command: str) -> list[Path]:
+    """The files that hold a command's own keys and their defaults."""
+    if command == "submit":
+        return [CONF / "cluster/slurm.yaml"]
+    stages = ["generate", "train", "assess"] if command == "run" else [command]
+    return [CONF / "keys" / f"{stage}.yaml" for stage in stages]
+
+
 def _help(command: str | None) -> str:
     names = [command] if command else list(COMMANDS)
     lines = ["usage: hemosim COMMAND key=value ...", ""]
     for name in names:
         purpose, example = COMMANDS[name]
         lines += [f"  {name:9} {purpose}", f"  {'':9}   hemosim {name} {example}"]
-    configs = {"run": ["generate", "train", "assess"], "submit": ["cluster/slurm"]}
+    files = key_files(command) if command else []
     keys = [
-        line
-        for name in (configs.get(command, [command]) if command else [])
-        for line in (CONF / f"{name}.yaml")
-        .read_text(encoding="utf-8")
-        .split("_self_\n\n")[-1]
-        .splitlines()
+        line for file in files for line in file.read_text("utf-8").splitlines() if line[0] != "#"
     ]
     if keys:
         lines += ["", "keys under cluster.:" if command == "submit" else "keys:"]
@@ -89,5 +92,6 @@ def main() -> NoReturn:
         status = 130
     sys.stdout.flush()
     sys.stderr.flush()
-    # Threads cannot be stopped, and need not be waited for: every file is written whole or not at all.
+    # Threads cannot be stopped, and need not be waited for: every file is written whole or not at
+    # all.
     os._exit(status)

@@ -34,7 +34,8 @@ class Folder:
         for name in names:
             if (self.path / name).exists() and not (self.private / "owned" / name).exists():
                 raise InputError(
-                    f"out: {self.path / name} exists and hemosim did not write it; move it or choose another out"
+                    f"out: {self.path / name} exists and hemosim did not write it; move it or "
+                    "choose another out"
                 )
         (self.private / "owned").mkdir(parents=True, exist_ok=True)
         for name in names:

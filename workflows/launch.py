@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from hemosim.errors import HemosimError, InputError
 from hemosim.files import read_yaml, suggestion, validated
 from workflows import config
-from workflows.cli import COMMANDS, CONF
+from workflows.cli import COMMANDS, CONF, key_files
 
 # Their values are text, whatever Hydra's grammar would make of a space, a bracket or an accent.
 TEXT_KEYS = re.compile(
@@ -66,8 +66,8 @@ def _check_keys(command: str, arguments: list[str]) -> None:
     if any(argument.startswith(("--config", "-cd", "-cn", "-cp")) for argument in arguments):
         return  # the user's own groups may add keys; the schema has the last word
     known: set[str] = set()
-    for name in ("generate", "train", "assess") if command == "run" else (command,):
-        known |= _dotted(read_yaml(CONF / f"{name}.yaml")) - {"defaults"}
+    for file in key_files(command):
+        known |= _dotted(read_yaml(file))
     for group in GROUPS & config.SCHEMAS[command].model_fields.keys():
         options = [path.stem for path in sorted((CONF / group).glob("*.yaml"))]
         default = {"cluster": "threads", "surrogate": "guided", "search": "none"}[group]

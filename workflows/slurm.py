@@ -198,7 +198,8 @@ class Jobs(remote.Remote):
                 )
             if self.ended_idle > IDLE_GENERATIONS * most:
                 raise HemosimError(
-                    "cluster: workers keep ending before any task finishes; raise cluster.walltime or cluster.memory"
+                    "cluster: workers keep ending before any task finishes; raise cluster.walltime "
+                    "or cluster.memory"
                 )
 
     def _log_tail(self, number: str) -> str:

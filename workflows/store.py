@@ -60,6 +60,12 @@ class Block:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    def __add__(self, more: "Block") -> "Block":
+        arrays = {
+            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in ARRAYS
+        }
+        return Block(**arrays, rejected=self.rejected + more.rejected)
+
 
 class Store:
     def __init__(self, path: Path, mode: Any = "r") -> None:
@@ -68,7 +74,7 @@ class Store:
         )
         try:
             self.group = zarr.open_group(self.path, mode=mode, use_consolidated=False)
-            self.attributes: dict[str, Any] = self.group.attrs.asdict()
+            self.attributes: Any = self.group.attrs.asdict()
         except (OSError, ValueError, TypeError):
             self.attributes = {}
         if self.attributes.get("format") != FORMAT:
@@ -96,7 +102,8 @@ class Store:
                 )
         if samples < store.samples:
             raise InputError(
-                f"samples: {path} already has {store.samples}; ask for as many or more, or choose another out"
+                f"samples: {path} already has {store.samples}; ask for as many or more, or choose "
+                "another out"
             )
         # The count comes first, so that a store caught growing reads as unfinished.
         store.samples = store.group.attrs["samples"] = samples
@@ -163,7 +170,8 @@ class Store:
             content, rows = self.read(block), self.span(block)
             if content is None or len(content) != len(rows):
                 raise InputError(
-                    f"{self.path}: block {block} is unfinished or damaged; run generate again to repair it"
+                    f"{self.path}: block {block} is unfinished or damaged; run generate again to "
+                    "repair it"
                 )
             inputs[rows.start : rows.stop], outputs[rows.start : rows.stop] = (
                 content.inputs,

@@ -111,10 +111,13 @@ def read(content: dict[str, Any], path: Path) -> Network:
     file = validated(_File, content, path)
     vessels = tuple(_vessel(entry, file.blood.mu) for entry in file.network)
     degrees = node_degrees(vessels)
+
+    def ends_at_start(entry: _Vessel) -> bool:
+        """A terminal vessel may be drawn backwards. The first node is the inlet, by custom."""
+        return degrees[entry.tn] > 1 and degrees[entry.sn] == 1 and entry.sn != min(degrees)
+
     outlets = tuple(
-        _outlet(
-            entry, index, entry.sn if degrees[entry.tn] > 1 and degrees[entry.sn] == 1 else entry.tn
-        )
+        _outlet(entry, index, entry.sn if ends_at_start(entry) else entry.tn)
         for index, entry in enumerate(file.network)
         # Rt = 0 is openBF's default, so on an inner vessel it says nothing.
         if entry.has_outlet and (entry.resistance or entry.Rt or degrees[entry.tn] == 1)

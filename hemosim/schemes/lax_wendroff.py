@@ -32,7 +32,8 @@ class Grid(NamedTuple):
 
 
 def _records(**columns: Any) -> NDArray[Any]:
-    return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns), aligned=True))
+    dtype = np.dtype([(name, values.dtype) for name, values in columns.items()], align=True)
+    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
 
 
 def _grid(network: Network, cell_ms: float) -> Grid:

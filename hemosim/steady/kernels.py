@@ -26,7 +26,10 @@ PUSH_SCALE = PRESSURE + PRESSURES  # how far each link's drop may be off [mmHg]
 PRESSURE_SCALE = PUSH_SCALE + LINKS
 DRAIN_RESISTANCE = PRESSURE_SCALE + PRESSURES
 FEATURE = DRAIN_RESISTANCE + 1
-FEATURES = 22 + 6 + 2 * 22 + 2 * NODES + 6 + 6 + 2
+# Arteries whose length sets how much of the pulse they pass: those of the neck, and the
+# collaterals.
+LONG = (0, 1, 2, 3, 6, 7, 9, 10, 15, 16, 19, 20, 21)
+FEATURES = 3 * ARTERIES + len(LONG) + 2 * NODES + 2 * 6 + 6 + 2
 ROWS = FEATURE + FEATURES
 CORRECTIONS = LINKS + PRESSURES  # a push along each link, then a shift of each pressure
 
@@ -72,14 +75,18 @@ def _describe_rest(c: Circuit, out: Table, packs: int, pack: int) -> None:
     index = FEATURE + 2 * ARTERIES
     for i in range(ARTERIES):
         index = _put(out, index, packs, pack, given(c, circuit.DIAMETER + i))
-    for i in (0, 1, 2, 3, 6, 7):  # the arteries of the neck
+    for i in LONG:
         index = _put(out, index, packs, pack, given(c, circuit.LENGTH + i))
-    for i in range(NODES):
-        index = _put(out, index, packs, pack, row(c.nodes, i).head)
-        index = _put(out, index, packs, pack, row(c.nodes, i).pulse / row(c.nodes, 0).pulse)
+    aorta = row(c.nodes, 0)
+    index = _put(out, index, packs, pack, aorta.head)
+    index = _put(out, index, packs, pack, row(c.links, SUPPLY).flow)
+    for i in range(1, NODES):
+        index = _put(out, index, packs, pack, np.sqrt(abs(aorta.head - row(c.nodes, i).head)))
+        index = _put(out, index, packs, pack, row(c.nodes, i).pulse / aorta.pulse)
     for i in range(len(c.outlets)):
         resistance = given(c, circuit.RESISTANCE + i)
         index = _put(out, index, packs, pack, resistance / (resistance + 15.0))
+        index = _put(out, index, packs, pack, resistance * row(c.links, c.outlets[i]).flow)
     for side in range(2):
         link = row(c.links, CAROTID + side)
         index = _put(out, index, packs, pack, link.fixed * link.conductance)

@@ -15,7 +15,8 @@ from hemosim.network import Array, Network
 from hemosim.numerics.compiling import inline
 from hemosim.numerics.lanes import Lanes
 
-# With Q the flow to the head: P_arm = PRESSURE - RESISTANCE Q, P_drain = DRAIN + DRAIN_RESISTANCE Q.
+# With Q the flow to the head: P_arm = PRESSURE - RESISTANCE Q, P_drain = DRAIN + DRAIN_RESISTANCE
+# Q.
 # EXTERNAL_CAROTID is the conductance of one, and the aorta stands ARM_DROP above the arm.
 PRESSURE, RESISTANCE, DRAIN, DRAIN_RESISTANCE, EXTERNAL_CAROTID, ARM_DROP = range(6)
 DEGREES = (4, 2)
@@ -63,7 +64,8 @@ def fit(network: Network) -> Array:
     external = (flow("r_cca", "l_cca") - flow("r_ica1", "l_ica1")) / 2
     outlet = inputs[:, layout.INPUTS.index("r_p2.resistance")]
     drain = outputs[:, layout.pressure_of("r_p2")] - outlet * flow("r_p2")
-    terms = polyvander2d(*centred(load, age), DEGREES)
+    x, y = centred(load, age)
+    terms = polyvander2d(x, y, DEGREES)
     with_flow = np.hstack([terms, terms * head[:, None]])
     arm = np.linalg.lstsq(with_flow, outputs[:, layout.ARM])[0].reshape(2, -1) * [[1], [-1]]
     beyond = np.linalg.lstsq(with_flow, drain)[0].reshape(2, -1)

@@ -79,7 +79,8 @@ def _method(settings: config.Assess, network: Network, model: Path | None) -> Me
         description = read_json(model / surrogate.DESCRIPTION, surrogate.FORMAT_VERSION)
         if description.get("fingerprint") != network.fingerprint:
             raise InputError(
-                f"model: {model} was trained on other physics ({description.get('fingerprint')}) than the network's "
+                f"model: {model} was trained on other physics ({description.get('fingerprint')}) "
+                "than the network's "
                 f"({network.fingerprint}); pass the network= it was trained on, or use model=solver"
             )
         label = f"surrogate {str(description.get('weights_sha256'))[:16]}"
@@ -131,7 +132,7 @@ def assess(
             )
         )
 
-    table = [
+    table: list[dict[str, Any]] = [
         rows[entry.id] | {"report": f"{cohort.PATIENTS}/{names[entry.id]}/report.html"}
         if entry.patient
         else {"id": entry.id, "status": "error", "error": "; ".join(entry.errors)}
@@ -145,12 +146,14 @@ def assess(
             else "measurements contradict the anatomy"
         )
         print(
-            f"Report: {folder.path / row['report']} ({verdict}; {wording.percent(row['unmatched_share'])} unmatched)"
+            f"Report: {folder.path / row['report']} ({verdict}; "
+            f"{wording.percent(row['unmatched_share'])} unmatched)"
         )
     print(f"Cohort: {folder.path / cohort.INDEX} and {cohort.TABLE}")
     if failed:
         raise HemosimError(
-            f"{failed} of {len(entries)} patients were not assessed; correct the errors above and run again"
+            f"{failed} of {len(entries)} patients were not assessed; correct the errors above and "
+            "run again"
         )
 
 

@@ -80,12 +80,7 @@ def fill_block(path: Path, network: Network, block: int) -> None:
     if not missing:
         return
     new = simulate_samples(data.experiment, network, missing)
-    if kept:
-        arrays = (
-            np.concatenate([getattr(kept, name), getattr(new, name)]) for name in store.ARRAYS
-        )
-        new = Block(*arrays, rejected=kept.rejected + new.rejected)  # type: ignore[misc]
-    data.write(block, new)
+    data.write(block, kept + new if kept else new)
 
 
 def experiment_of(settings: config.Generate, network: Network) -> Experiment:
@@ -143,13 +138,15 @@ def estimate(settings: config.Generate, network: Network) -> None:
     each = (time.thread_time() - started) / count
     blocks = -(-settings.samples // experiment.block_size)
     print(
-        f"Pilot: {count} samples at {1e3 * each:.3g} ms each on this CPU, {len(pilot.rejected)} drawn again"
+        f"Pilot: {count} samples at {1e3 * each:.3g} ms each on this CPU, {len(pilot.rejected)} "
+        "drawn again"
     )
     print(
         f"Estimate for {settings.samples} samples: {each * settings.samples / 3600:.3g} core-hours,"
     )
     print(
-        f"{store.BYTES_PER_SAMPLE * settings.samples / 1e6:.4g} MB of disk in {4 * blocks} files ({blocks} blocks)"
+        f"{store.BYTES_PER_SAMPLE * settings.samples / 1e6:.4g} MB of disk in {4 * blocks} files "
+        f"({blocks} blocks)"
     )
 
 

@@ -61,7 +61,8 @@ def _calibrated(path: Path, network: Network) -> dict[str, Array]:
     before, _ = case.calibrated(case.uncertainty.nominal())
     if not before.matched[0]:
         raise HemosimError(
-            f"{path}: the values as measured cannot be matched: {wording.unmatched_reason(before.short[0])}"
+            f"{path}: the values as measured cannot be matched: "
+            f"{wording.unmatched_reason(before.short[0])}"
         )
     return {"": before.inputs, AFTER: surgery.reopened(before.inputs, case.side)}
 

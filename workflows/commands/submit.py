@@ -37,7 +37,7 @@ def driver_script(cluster: config.Slurm, arguments: list[str], folder: Folder) -
         f"cd {shlex.quote(str(Path.cwd()))} || exit 1",
         "handovers=${1:-0}",
         "hand_over() {",
-        f'  [ "$handovers" -lt {MAX_HANDOVERS} ] || {{ echo "still unfinished after {MAX_HANDOVERS} jobs" >&2; exit 1; }}',
+        f'  [ "$handovers" -lt {MAX_HANDOVERS} ] || {{ echo "too many handovers" >&2; exit 1; }}',
         f'  sbatch --dependency="afterany:$SLURM_JOB_ID" {again} "$((handovers + 1))" || exit 1',
         '  kill -TERM "$driver"',
         '  wait "$driver"',

@@ -98,7 +98,8 @@ def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
         )
     summary = artefact.committed() or {}
     print(
-        f"Surrogate: {artefact.folder / 'report.html'} (test MAE {summary['flow_mae_ml_min']:.3g} mL/min, "
+        f"Surrogate: {artefact.folder / 'report.html'} (test MAE {summary['flow_mae_ml_min']:.3g} "
+        "mL/min, "
         f"{summary['pressure_mae_mmhg']:.3g} mmHg; ended by {summary['ending']})"
     )
     return artefact.folder

@@ -1,0 +1,76 @@
+"""Time, memory and overhead of data sets of 200 000 and 2 000 000 samples. About 15 minutes."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import hemosim
+from benchmarks.common import command, header, seconds, show
+from workflows import config, engine
+from workflows.commands import generate
+from workflows.progress import Progress
+from workflows.store import Experiment, Store
+
+SAMPLES, BLOCK = 200_000, generate.BLOCK_SIZES["implicit"]
+
+
+def costs_per_block(experiment: Experiment, out: Path) -> None:
+    network = hemosim.load_network()
+    block = generate.simulate_samples(experiment, network, range(BLOCK))
+    solving = seconds(lambda: generate.simulate_samples(experiment, network, range(BLOCK)))
+    cluster = config.Local(kind="processes", workers=2, trials_per_gpu=1)
+    with engine.session(config.Stage(out=out, cluster=cluster, seed=0)) as (folder, pool):
+        store = Store.prepare(out / "dataset.zarr", experiment, 50 * BLOCK, "")
+
+        def commit_all() -> None:
+            for index in range(50):
+                own = Store(store.path, "r+")
+                own.read(index)
+                own.write(index, block)
+
+        writing = seconds(commit_all) / 50
+
+        def empty_tasks(count: int) -> None:
+            with Progress(folder, "empty", "tasks", count) as progress:
+                pool.run(
+                    engine.Job(
+                        [partial(abs, i) for i in range(count)],
+                        progress,
+                        lambda *_: progress.advance(1),
+                    )
+                )
+
+        empty_tasks(10)
+        scheduling = seconds(lambda: empty_tasks(1000)) / 1000
+    show("Solving one block", 1e3 * solving, "ms")
+    show("Opening the store and committing one block, on the worker", 1e3 * writing, "ms")
+    show("Scheduling one block over TLS, in the driver", 1e3 * scheduling, "ms")
+    # The driver serves one block at a time, so beyond this many threads they wait for it.
+    show("Projected worker threads at 90 % efficiency", solving / scheduling / 0.9)
+
+
+def campaigns(experiment: Experiment, out: Path) -> None:
+    spans = [range(first, min(first + BLOCK, SAMPLES)) for first in range(0, SAMPLES, BLOCK)]
+    with ThreadPoolExecutor(2) as threads:
+        simulate = partial(generate.simulate_samples, experiment, hemosim.load_network())
+        bare = seconds(lambda: list(threads.map(lambda span: len(simulate(span)), spans)))
+    keys = ["generate", "design=paper", "cluster.workers=2", f"seed={experiment.seed}"]
+    usual, memory = command(*keys, f"samples={SAMPLES}", f"out={out / 'usual'}")
+    show("The solver alone on two threads, 200 000 samples", bare, "s")
+    show("hemosim generate, 200 000 samples", usual, "s", 180)
+    show("  start-up, Dask and Zarr add", 100 * (usual / bare - 1), "%", 5)
+    show("  peak memory", memory, "GB", 1)
+    large, memory = command(*keys, f"samples={10 * SAMPLES}", f"out={out / 'large'}")
+    show("2 000 000 samples", large, "s")
+    show("  against 200 000", large / usual, "times", 10.5)
+    show("  peak memory", memory, "GB", 1)
+
+
+if __name__ == "__main__":
+    experiment = Experiment(
+        header(), "paper", "implicit", hemosim.load_network().fingerprint, BLOCK
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        costs_per_block(experiment, Path(scratch) / "costs")
+        campaigns(experiment, Path(scratch))

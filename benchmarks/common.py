@@ -1,0 +1,64 @@
+"""Timing, and printing figures beside targets."""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+import hemosim
+from hemosim import designs
+from hemosim.network import Array
+from hemosim.numerics.tables import VECTOR_BYTES
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+HEMOSIM = [sys.executable, "-m", "workflows"]
+
+
+def header() -> int:
+    """Print the hardware, and return a seed that nothing was tuned to."""
+    seed = secrets.randbits(31)
+    cpu = llvm.get_host_cpu_name()
+    print(f"{cpu}, {8 * VECTOR_BYTES}-bit lanes, {os.cpu_count()} cores; seed {seed}")
+    return seed
+
+
+def show(
+    what: str, value: float, unit: str = "", most: float | None = None, least: float | None = None
+) -> None:
+    line = f"{what:62}{value:10.4g} {unit:8}"
+    if most is not None:
+        line += f" target <= {most:g}" + ("" if value <= most else "  MISSED")
+    if least is not None:
+        line += f" target >= {least:g}" + ("" if value >= least else "  MISSED")
+    print(line, flush=True)
+
+
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The median wall time."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times))
+
+
+def command(*arguments: Any) -> tuple[float, float]:
+    """Wall seconds and peak gigabytes of a whole `hemosim` process."""
+    started = time.perf_counter()
+    process = subprocess.Popen([*HEMOSIM, *map(str, arguments)], stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"hemosim {arguments} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+
+
+def fresh(design: str, count: int, seed: int) -> Array:
+    return designs.draw(design, seed, np.arange(count), hemosim.load_network())

@@ -1,0 +1,77 @@
+"""The patient analysis, by stage and by command: `python -m benchmarks.patients [COHORT SIZES]`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import hemosim
+import surrogate
+import uq
+from benchmarks.cohorts import write_cohort
+from benchmarks.common import command, header, seconds, show
+from uq import propagation, reading, sensitivity, wording
+from uq.models import Guarded, Solver
+from uq.surgery import Case, mca
+from uq.uncertainty import Uncertainty
+
+SOLVER_DRAWS = 8192
+
+
+def stages(seed: int) -> None:
+    solver, model = Solver(hemosim.load_network()), surrogate.load(device="cpu")
+    for entry in reading.read_patients(uq.EXAMPLES):
+        assert entry.patient
+        uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
+        case, exact = (Case(uncertainty, Guarded(each, solver)) for each in (model, solver))
+        for name, each, count in (
+            ("surrogate", case, 100_000),
+            ("surrogate", case, SOLVER_DRAWS),
+            ("solver", exact, SOLVER_DRAWS),
+        ):
+            outcomes = propagation.propagate(each, count, "sobol", 0).outcomes
+            risk = propagation.risk(outcomes.increase[:, mca(case.side)], outcomes.matched, True)
+            print(
+                f"{entry.id}, {name}, {count} draws: {wording.percent(risk['probability'])}",
+                f"({wording.interval(risk['interval'])}),",
+                f"{wording.percent(1 - outcomes.matched.mean())} unmatched",
+            )
+        seed += 1
+        show(
+            "  100 000 draws with calibration",
+            seconds(lambda c=case, s=seed: propagation.propagate(c, 100_000, "sobol", s)),
+            "s",
+            2,
+        )
+        show(
+            "  Sobol analysis",
+            seconds(lambda c=case, s=seed: sensitivity.analyse(c, 8192, 1000, s)),
+            "s",
+            6,
+        )
+    show(
+        "  a million draws",
+        seconds(lambda: propagation.propagate(case, 1_000_000, "sobol", seed)),
+        "s",
+        20,
+    )
+
+
+def commands(seed: int, sizes: list[int], out: Path) -> None:
+    show(
+        "One patient, from command to report",
+        command("assess", f"patient={uq.EXAMPLES / 'example-2.yaml'}", f"out={out / '1'}")[0],
+        "s",
+        15,
+    )
+    for count in sizes:
+        cohort = write_cohort(out / f"{count}.csv", count, seed)
+        wall, memory = command("assess", f"patient={cohort}", f"out={out / str(count)}")
+        show(f"{count} patients", wall, "s", 7.5 * count)
+        show("  peak memory", memory, "GB", 2)
+
+
+if __name__ == "__main__":
+    seed = header()
+    stages(seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        commands(seed, [int(size) for size in sys.argv[1:]] or [40, 400], Path(scratch))

@@ -1,0 +1,89 @@
+"""Accuracy and speed of a surrogate on fresh samples: `python -m benchmarks.surrogates [MODEL]`."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hemosim
+import surrogate
+from benchmarks.cohorts import write_cohort
+from benchmarks.common import fresh, header, seconds, show
+from surrogate import metrics
+from uq import propagation, reading, surgery
+from uq.models import Guarded, Solver
+from uq.uncertainty import Uncertainty
+
+
+def accuracy(model: Any, seed: int) -> None:
+    for design in ("clinical", "paper"):
+        inputs = fresh(design, 10_000, seed)
+        truth = hemosim.solve(inputs)
+        good = truth.status == 0
+        errors = metrics.overall(model.predict(inputs[good]), truth.outputs[good])
+        show(
+            f"Flow MAE, design={design} (the paper: 2.617)",
+            errors["flow_mae_ml_min"],
+            "mL/min",
+            0.13,
+        )
+        show(
+            f"Pressure MAE, design={design} (the paper: 0.7226)",
+            errors["pressure_mae_mmhg"],
+            "mmHg",
+            0.036,
+        )
+
+
+def speed(model: Any, seed: int) -> None:
+    inputs = fresh("clinical", 1_000_000, seed)
+    show("One prediction", 1e3 * seconds(lambda: model.predict(inputs[:1]), 200), "ms", 0.5)
+    for count in (10_000, 100_000, 1_000_000):
+        each = seconds(lambda count=count: model.predict(inputs[:count]), 3) / count
+        show(f"Per prediction, in a batch of {count}", 1e6 * each, "us", 3)
+
+
+def flow_increase(model: Any, seed: int) -> None:
+    """Each draw is calibrated and operated on twice: by the surrogate, and by the solver."""
+    solver = Solver(hemosim.load_network())
+    pairs, outside = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        entries = reading.read_patients(write_cohort(Path(folder) / "cohort.csv", 100, seed))
+    for entry in entries:
+        assert entry.patient, entry.errors
+        uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
+        draws = propagation.propagate(
+            surgery.Case(uncertainty, Guarded(model, solver)), 2048, "sobol", seed
+        )
+        exact = surgery.Case(uncertainty, Guarded(solver, solver)).outcomes(draws.values[:128])
+        outlet, both = (
+            surgery.mca(entry.patient.operated_side),
+            draws.outcomes.matched[:128] & exact.matched,
+        )
+        pairs.append([draws.outcomes.increase[:128][both, outlet], exact.increase[both, outlet]])
+        outside.append(draws.outcomes.outside.mean())
+    ours, truth = np.hstack(pairs)
+    error, middle = np.abs(ours - truth), (truth > 50) & (truth < 150)
+    show(
+        f"MCA flow increase, MAE over {len(error)} matched draws of 100 patients",
+        error.mean(),
+        "points",
+        0.5,
+    )
+    show(
+        f"  99th percentile among the {middle.sum()} between 50 and 150 %",
+        np.percentile(error[middle], 99),
+        "points",
+        3,
+    )
+    show("Draws outside the domain", 100 * np.mean(outside), "%", 0.1)
+    show("  for the worst patient", 100 * np.max(outside), "%")
+
+
+if __name__ == "__main__":
+    seed, model = header(), surrogate.load(sys.argv[1] if sys.argv[1:] else None, "cpu")
+    speed(model, seed)
+    accuracy(model, seed)
+    flow_increase(model, seed)

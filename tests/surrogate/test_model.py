@@ -1,0 +1,98 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import hemosim
+import surrogate
+from benchmarks.common import fresh
+from hemosim import layout
+from surrogate import metrics
+from surrogate.recipe import Samples
+
+
+@pytest.fixture(scope="module")
+def model():
+    return surrogate.load()
+
+
+@pytest.mark.parametrize("design", ["clinical", "paper"])
+def test_the_shipped_model_has_not_drifted_from_the_solver(model, network, design):
+    inputs = fresh(design, 1500, 2024)
+    truth = hemosim.solve(inputs)
+    errors = metrics.overall(
+        model.predict(inputs[truth.status == 0]), truth.outputs[truth.status == 0]
+    )
+    assert model.fingerprint == network.fingerprint
+    assert errors["flow_mae_ml_min"] <= 0.08 and errors["pressure_mae_mmhg"] <= 0.036
+    assert sum(path.stat().st_size for path in surrogate.SHIPPED.iterdir()) < 2e6
+
+
+def test_flows_balance_to_rounding_and_absent_arteries_carry_nothing(model):
+    inputs = fresh("clinical", 3000, 1)
+    q = dict(zip(layout.ARTERIES, model.predict(inputs).T, strict=False))
+    balances = [q["r_va"] + q["l_va"] - q["ba"], q["ba"] - q["r_p1"] - q["l_p1"]]
+    for s, sign in (("r", -1), ("l", 1)):
+        balances += [
+            q[f"{s}_ica1"] - q[f"{s}_ica2"] - q[f"{s}_pcoa"],
+            q[f"{s}_ica2"] - q[f"{s}_mca"] - q[f"{s}_a1"],
+            q[f"{s}_a1"] + sign * q["acoa"] - q[f"{s}_a2"],
+            q[f"{s}_p1"] + q[f"{s}_pcoa"] - q[f"{s}_p2"],
+        ]
+    assert np.abs(balances).max() < 1e-9
+    absent = inputs[:, layout.DIAMETERS] == layout.ABSENT_MM
+    # 100 mmHg across 1 mm of a 0.1 mm artery would drive 0.15 mL/min.
+    assert np.abs(np.array(list(q.values())).T[absent]).max() < 0.2
+
+
+def test_training_sees_the_same_errors_as_prediction(model):
+    inputs = fresh("clinical", 500, 1)
+    with torch.no_grad():
+        rows = model.network.rows(Samples(inputs, model.predict(inputs))).to(
+            model.network.centre.device
+        )
+        assert model.network.errors(rows).abs().max() < 0.02
+
+
+def test_any_batch_size_gives_the_same(model):
+    inputs = fresh("paper", 2100, 1)
+    np.testing.assert_allclose(model.predict(inputs[-3:]), model.predict(inputs)[-3:], atol=2e-3)
+    assert model.predict(inputs[:0]).shape == (0, 45)
+
+
+def test_it_knows_its_domain(model):
+    inputs = np.tile(layout.typical_inputs(), (2, 1))
+    inputs[1, layout.INPUTS.index("r_mca.length_mm")] = 119
+    assert model.contains(inputs).tolist() == [True, False]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_gpu_and_cpu_agree():
+    inputs = fresh("clinical", 5000, 1)
+    np.testing.assert_allclose(
+        *(surrogate.load(device=d).predict(inputs) for d in ("cuda", "cpu")), atol=0.01
+    )
+
+
+def _spoil_links(description):
+    description["steady"]["links"]["start"][0] = 10**6
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda description: description.update(format_version=2), "format_version is 2"),
+        (lambda description: description.update(weights_sha256="0"), "checksum"),
+        (lambda description: description.pop("domain"), "damaged"),
+        (_spoil_links, "do not join up"),
+    ],
+)
+def test_a_damaged_model_is_refused(tmp_path, spoil, message):
+    folder = shutil.copytree(surrogate.SHIPPED, tmp_path / "model")
+    description = json.loads((folder / "model.json").read_text())
+    spoil(description)
+    (folder / "model.json").write_text(json.dumps(description))
+    with pytest.raises(hemosim.InputError, match=message):
+        surrogate.load(folder)

@@ -1,0 +1,116 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import hemosim
+from benchmarks.common import fresh
+from hemosim import designs, steady
+from surrogate import networks, search, training
+from surrogate.recipe import Recipe, split
+
+GUIDED, PAPER = Recipe("guided", 2, 32, 64, 0.004, 6), Recipe("paper", 3, 32, 64, 0.01, 6)
+
+
+@pytest.fixture(scope="module")
+def splits():
+    inputs = fresh("paper", 1000, 5)
+    return split(inputs, hemosim.solve(inputs).outputs)
+
+
+@pytest.fixture
+def fit(splits, network):
+    return lambda recipe, **more: training.fit(
+        recipe,
+        steady.fitted_to(network),
+        designs.DOMAINS["paper"],
+        splits.train,
+        splits.validation,
+        "cpu",
+        **more,
+    )
+
+
+def test_the_split_is_6_2_2_in_every_scenario_and_stable():
+    numbers = np.arange(400.0)[:, None]
+    parts, more = split(numbers[:200], numbers[:200]), split(numbers, numbers)
+    for name, size in (("train", 30), ("validation", 10), ("test", 10)):
+        chosen = getattr(parts, name).inputs[:, 0]
+        assert np.bincount(chosen.astype(int) % 4).tolist() == [size] * 4
+        assert set(chosen) <= set(getattr(more, name).inputs[:, 0])
+
+
+def test_the_papers_network_has_its_published_size(network):
+    built = networks.build(Recipe("paper", 7, 200, 3000, 0.003, 1), steady.fitted_to(network))
+    assert [type(layer).__name__ for layer in built.layers[:3]] == ["Linear", "BatchNorm1d", "ReLU"]
+    linear = [layer for layer in built.layers if isinstance(layer, torch.nn.Linear)]
+    assert sum(p.numel() for layer in linear for p in layer.parameters()) == 262_445
+
+
+def test_the_papers_rule_stops_after_three_blocks_without_gain():
+    history = np.repeat([0.5, 0.9, 0.8, 0.95, 0.9, 0.95, 0.7], 100).tolist()
+    assert [n for n in range(1, 701) if training.rule_says_stop(history[:n])] == [700]
+
+
+@pytest.mark.parametrize("recipe", [GUIDED, PAPER], ids=["guided", "paper"])
+def test_training_learns_and_keeps_the_best_epoch(fit, splits, recipe):
+    done = fit(recipe)
+    scores = [training.score(recipe.kind, epoch) for epoch in done.history]
+    with torch.no_grad():
+        error = np.abs(done.network.predict(splits.validation.inputs) - splits.validation.outputs)
+    assert done.best_epoch == np.argmin(scores) and min(scores) < 0.8 * scores[0]
+    assert error[:, :22].mean() == pytest.approx(
+        done.history[done.best_epoch]["flow_mae_ml_min"], rel=0.01
+    )
+    assert done.ending == {"guided": "schedule", "paper": "epoch cap"}[recipe.kind]
+
+
+@pytest.mark.parametrize("recipe", [GUIDED, PAPER], ids=["guided", "paper"])
+def test_a_resumed_run_equals_an_uninterrupted_one(fit, recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+
+    def crash(epochs):
+        if epochs == 3:
+            raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        fit(recipe, checkpoint=tmp_path / "c.ckpt", report=crash)
+    heard = []
+    resumed = fit(recipe, checkpoint=tmp_path / "c.ckpt", report=heard.append)
+    assert heard == [4, 5] and resumed.history == fit(recipe).history
+
+
+def test_a_damaged_checkpoint_is_started_over(fit, tmp_path):
+    (tmp_path / "c.ckpt").write_bytes(b"PK\x03\x04 not a checkpoint")
+    assert len(fit(GUIDED, checkpoint=tmp_path / "c.ckpt").history) == GUIDED.epochs
+
+
+def test_concurrent_trials_are_reproducible(fit):
+    recipes = [replace(PAPER, seed=seed) for seed in (0, 1, 0)]
+    with ThreadPoolExecutor(3) as threads:
+        first, other, again = (done.history for done in threads.map(fit, recipes))
+    assert first == again != other
+
+
+def test_divergence_is_reported(fit):
+    assert fit(replace(GUIDED, learning_rate=1e30)).ending == "diverged"
+
+
+def test_halving_finds_the_grids_best_at_a_fraction_of_the_cost():
+    def run(recipes):
+        scores = [
+            None if r.width == 1 else abs(r.width - 9) + abs(r.depth - 3) + 1 / r.epochs
+            for r in recipes
+        ]
+        return [
+            search.Trial(recipe, score, 0, 0) for recipe, score in zip(recipes, scores, strict=True)
+        ]
+
+    recipes = search.grid(replace(PAPER, epochs=32), {"width": range(1, 17), "depth": range(1, 17)})
+    (best, whole), (found, fewer) = (
+        search.search(recipes, halving, run) for halving in (False, True)
+    )
+    assert found == best and (best.recipe.width, best.recipe.depth) == (9, 3)
+    assert sum(t.recipe.epochs for t in fewer) / sum(t.recipe.epochs for t in whole) == 3 / 16

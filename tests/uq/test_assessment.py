@@ -1,0 +1,195 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import fsolve
+
+import hemosim
+import surrogate
+import uq
+from hemosim import layout
+from uq import assessment, calibration, propagation, sensitivity, wording
+from uq.models import Guarded, Solver
+from uq.options import Options
+from uq.reading import read_patients
+from uq.surgery import Case, mca
+from uq.uncertainty import Uncertainty
+
+QUICK = Options(draws=2048, sobol_samples=64, resamples=50)
+EXAMPLES = [entry.patient for entry in read_patients(uq.EXAMPLES)]
+
+
+@pytest.fixture(scope="module")
+def solver(network):
+    return Solver(network)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return surrogate.load()
+
+
+@pytest.fixture
+def assess(patient_file, solver, model):
+    def run(options=QUICK, model=model, **changes):
+        return assessment.assess(
+            read_patients(patient_file(**changes))[0].patient, solver, model, options
+        ).result
+
+    return run
+
+
+def case_of(patient, model, solver, **more):
+    return Case(Uncertainty(patient, solver.network.viscosity), Guarded(model, solver), **more)
+
+
+def test_the_nominal_increase_is_what_a_plain_root_finder_gets(assess, solver):
+    inputs, targets = case_of(EXAMPLES[1], solver, solver).uncertainty.realise(
+        Uncertainty(EXAMPLES[1], 1).nominal()
+    )
+    assert inputs[0, 54:58] == pytest.approx([11.3, 4.7, 83, 1.52])
+    assert targets[0] == pytest.approx([*np.array([60, 50, 130, 110, 55, 55]) * 500 / 460, 100])
+
+    def outputs(logs):
+        inputs[0, calibration.UNKNOWNS] = np.exp(logs)
+        return hemosim.solve(inputs).outputs[0]
+
+    start = np.log([60, 60, 30, 30, 70, 70, 1.2])
+    logs = fsolve(
+        lambda x: outputs(x)[calibration.TARGETS] / targets[0] - 1,
+        start,
+        epsfcn=1e-4,
+        xtol=1e-4,
+        full_output=True,
+    )[0]
+    inputs[0, 54:58] = 0, 4.5, 0, 0
+    expected = 100 * (outputs(logs)[layout.OUTLET_FLOWS] / targets[0, :6] - 1)
+    assert list(assess()["nominal"]["flow_increase_percent"].values()) == pytest.approx(
+        expected, abs=0.3
+    )
+
+
+def test_matched_draws_meet_their_targets_and_short_ones_cannot(solver):
+    case = case_of(EXAMPLES[1], solver, solver)
+    values = case.uncertainty.values(
+        propagation.unit_points(128, len(case.uncertainty.drawn), 0, True)
+    )
+    found, targets = case.calibrated(values)
+    reached = hemosim.solve(found.inputs).outputs[:, calibration.TARGETS] / targets
+    assert np.abs(reached[found.matched] - 1).max() < 1e-3
+    assert found.short.any() and (found.matched ^ found.short.any(axis=1)).all()
+    # With next to no resistance left, the short outlets together still get too little.
+    shortfall = ((reached - 1) * targets)[:, :6] * found.short
+    assert (shortfall.sum(axis=1)[~found.matched] < 0).all()
+
+
+@pytest.mark.parametrize("patient", EXAMPLES, ids=lambda patient: patient.id)
+def test_surrogate_and_solver_agree_draw_by_draw(patient, model, solver):
+    ours, exact = (
+        propagation.propagate(case_of(patient, m, solver), 512, "sobol", 1).outcomes
+        for m in (model, solver)
+    )
+    both = ours.matched & exact.matched
+    assert (ours.matched != exact.matched).sum() <= 2
+    assert np.abs(ours.increase - exact.increase)[both, mca(patient.operated_side)].mean() < 0.5
+    assert not ours.outside.any()
+
+
+def test_the_ranking_survives_a_tenfold_floor(model, solver):
+    rankings = []
+    for floor in (0.1, 1.0):
+        found = sensitivity.analyse(case_of(EXAMPLES[1], model, solver, floor=floor), 1024, 20, 0)[
+            "increase"
+        ]["parameters"]
+        rankings.append(sorted(found, key=lambda name: -found[name]["total"])[:5])
+    assert rankings[0] == rankings[1] and rankings[0][0] == "acoa.diameter_mm"
+
+
+def test_scenarios_point_the_right_way(assess):
+    result = assess(stenoses={"left": {"ratio_percent": 83}, "right": {"ratio_percent": 60}})
+    median = {name: entry["median_increase_percent"] for name, entry in result["what_if"].items()}
+    planned, residual, lower, higher, _, second = median.values()
+    assert lower < residual < planned < higher and second < planned
+    assert (
+        result["unseen"]["acoa"]["absent"]["probability"]
+        > result["unseen"]["acoa"]["present"]["probability"]
+    )
+    low, high = result["hyperperfusion"]["bounds"]
+    assert high - low == pytest.approx(result["draws"]["unmatched"] / result["draws"]["total"])
+
+
+def test_flow_follows_the_pressure_after_surgery(model, solver):
+    case = case_of(EXAMPLES[0], model, solver)
+    before, _ = case.calibrated(case.uncertainty.nominal())
+    after = calibration.at_pressure(case.model, before.inputs, np.array([130.0]))
+    assert after[0, layout.ARM] == pytest.approx(130, rel=1e-3)
+    assert (after[0, layout.OUTLET_FLOWS] > 1.3 * before.outputs[0, layout.OUTLET_FLOWS]).all()
+
+
+def test_a_contradiction_leads_the_report(assess):
+    cut_off = {name: {"diameter_mm": "absent"} for name in ("acoa", "l_pcoa")}
+    result = assess(arteries=cut_off, stenoses={"left": {"ratio_percent": 95}}, pixel_mm=0.1)
+    assert result["nominal"] is None and "l_mca" in result["nominal_reason"]
+    assert result["hyperperfusion"]["probability"] is None
+    assert wording.headline(result).startswith(
+        "The measurements contradict"
+    ) and "left MCA" in wording.headline(result)
+
+
+def test_an_occluded_other_carotid_raises_the_risk(assess):
+    stenoses = {"left": {"ratio_percent": 70}}
+    alone, both = assess(stenoses=stenoses), assess(stenoses=stenoses | {"right": "occluded"})
+    assert abs(both["nominal"]["preoperative_flow_ml_min"]["r_ica1"]) < 1
+    assert both["flow_increase_percent"]["median"] > 2 * alone["flow_increase_percent"]["median"]
+
+
+def test_what_is_not_measured_is_marked_and_wide(assess):
+    inputs = assess(inflow_ml_min=None, outflow_ml_min=None, arteries={"ba": {}})["inputs"]
+    assumed = {name for name, entry in inputs.items() if entry["source"] == "assumed"}
+    assert assumed == {
+        "ba.diameter_mm",
+        "inflow_ml_min.total",
+        *(f"outflow_ml_min.{name}" for name in layout.OUTLETS),
+    }
+    assert inputs["inflow_ml_min.total"]["high"] == pytest.approx(1.4 * 573, rel=0.01)
+    assert inputs["left.throat_mm"]["cut"] and not inputs["l_mca.diameter_mm"]["cut"]
+
+
+def test_a_shared_bias_moves_all_diameters_together():
+    uncertainty = Uncertainty(EXAMPLES[0], 1.0, shared_bias=1.0)
+    inputs, _ = uncertainty.realise(
+        uncertainty.values(propagation.unit_points(64, len(uncertainty.drawn), 0, True))
+    )
+    shifts = inputs[:, layout.DIAMETERS] - layout.SIZES["diameter_mm"]
+    assert np.ptp(shifts, axis=1).max() < 1e-12 and 1.2 < np.ptp(shifts) <= 1.4
+
+
+def test_the_papers_rule_adds_draws_until_they_settle(model, solver):
+    case = case_of(replace(EXAMPLES[0], pixel_mm=0.1), model, solver)
+    draws = propagation.propagate(case, 10_000, "paper", 0)
+    increase = draws.outcomes.increase[:, mca("right")].astype(float)
+    assert draws.settled and len(increase) % 10_000 == 0
+    assert increase.var() == pytest.approx(increase[:-10_000].var(), rel=1e-3)
+    assert not propagation.propagate(case, 100, "paper", 0, limit=10_100).settled
+
+
+def test_draws_outside_the_domain_go_to_the_solver(assess, monkeypatch):
+    monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
+    result = assess(
+        replace(QUICK, sobol_samples=16), arteries={"l_mca": {"diameter_mm": 2.8, "length_mm": 119}}
+    )
+    assert result["draws"]["outside_domain"] == result["draws"]["total"] == 64
+
+
+def test_a_wrong_surrogate_is_caught_and_set_aside(assess, model, monkeypatch):
+    class Wrong:
+        fingerprint, steady, contains = model.fingerprint, model.steady, model.contains
+
+        def predict(self, inputs):
+            outputs = model.predict(inputs)
+            outputs[layout.intact(inputs).all(axis=1)] *= 1.05
+            return outputs
+
+    monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
+    result = assess(replace(QUICK, sobol_samples=16), Wrong())
+    assert not result["solver_check"]["passed"] and result["provenance"]["answered_by"] == "solver"

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from SALib.analyze.sobol import analyze
+from SALib.sample.sobol import sample
+from scipy import stats
+
+from uq import propagation, sobol
+from uq.uncertainty import Quantity
+
+PROBLEM = {"num_vars": 3, "names": list("abc"), "bounds": [[0, 1]] * 3}
+
+
+def ishigami(points):
+    x, y, z = (2 * np.pi * points - np.pi).T
+    return np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x)
+
+
+def ishigami_indices(count, seed):
+    a, b = sobol.base_matrices(count, 3, seed)
+    crossed = np.column_stack([ishigami(np.where(np.arange(3) == i, b, a)) for i in range(3)])
+    return sobol.indices(ishigami(a), ishigami(b), crossed, sobol.resample_counts(count, 200, seed))
+
+
+def test_ishigami_indices_are_the_analytic_ones():
+    found = ishigami_indices(8192, 0)
+    np.testing.assert_allclose(found.first, [0.3139, 0.4424, 0], atol=0.01)
+    np.testing.assert_allclose(found.total, [0.5576, 0.4424, 0.2437], atol=0.01)
+
+
+def test_estimates_and_intervals_are_salibs():
+    outputs = ishigami(sample(PROBLEM, 512, calc_second_order=False, seed=5))
+    theirs, ours = (
+        analyze(PROBLEM, outputs, False, num_resamples=200, seed=5),
+        ishigami_indices(512, 5),
+    )
+    for name, values in {
+        "S1": ours.first,
+        "ST": ours.total,
+        "S1_conf": ours.first_reach,
+        "ST_conf": ours.total_reach,
+    }.items():
+        np.testing.assert_allclose(values, theirs[name], atol=1e-12)
+
+
+def test_a_missing_or_constant_output_gives_no_indices():
+    ones, counts = np.ones(16), sobol.resample_counts(16, 10, 0)
+    assert sobol.indices(ones, ones, ones[:, None], counts) is None
+    with pytest.raises(ValueError, match="finite"):
+        sobol.indices(ones, np.nan * ones, ones[:, None], counts)
+
+
+@pytest.mark.parametrize("scrambled", [True, False])
+def test_intervals_cover_a_known_probability(scrambled):
+    """Among the 'matched' points, with x < 0.8, the share with x + y + z > 2 is 0.8^2 / 6."""
+    covered, widths = 0, []
+    for seed in range(200):
+        points = propagation.unit_points(2000, 3, seed, scrambled)
+        low, high = propagation.risk(50 * points.sum(axis=1), points[:, 0] < 0.8, scrambled)[
+            "interval"
+        ]
+        covered += low <= 0.8**2 / 6 <= high
+        widths.append(high - low)
+    assert covered >= 182  # 95 % of 200, less 2.5 standard errors
+    assert (np.mean(widths) < 0.025) == scrambled
+
+
+def test_rare_events_and_bounds():
+    increase, matched = np.zeros(100_000), np.ones(100_000, bool)
+    assert propagation.risk(increase, matched, True)["interval"] == pytest.approx(
+        [0, 3.69e-5], abs=1e-7
+    )
+    increase[:30], matched[20:70] = 101, False
+    found = propagation.risk(increase, matched, True)
+    assert found["probability"] == 20 / 99_950 and found["bounds"] == [20e-5, 70e-5]
+    assert propagation.risk(increase, matched & False, True)["probability"] is None
+
+
+def test_the_mode_of_a_lognormal():
+    values = stats.lognorm(0.5, scale=30).ppf(np.linspace(1e-5, 1 - 1e-5, 50_000))
+    found = propagation.distribution(values)
+    assert (found["mode"], found["median"]) == pytest.approx((30 * np.exp(-0.25), 30), rel=0.02)
+
+
+def test_distributions_of_a_measurement():
+    shares, quantity = (
+        np.linspace(0.01, 0.99, 9),
+        Quantity("x", "g", "measured", 0.5, -0.2, 1.2, 0.1),
+    )
+    np.testing.assert_allclose(quantity.quantile(shares, "uniform"), 0.1 + 1.1 * shares)
+    sd = 0.7 / 1.959964
+    np.testing.assert_allclose(
+        quantity.quantile(shares, "normal"), stats.truncnorm(-0.4 / sd, np.inf, 0.5, sd).ppf(shares)
+    )
+    assert quantity.quantile(np.array([0.5, 0.975]), "lognormal") == pytest.approx(
+        [0.5, 1.2], rel=1e-3
+    )
+    assert quantity.cut

@@ -1,0 +1,239 @@
+"""Real schedulers and a real SLURM, all on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from distributed.security import Security
+
+from benchmarks.common import HEMOSIM
+from benchmarks.soak import CHUNKS, contents
+from workflows import config, engine
+from workflows.progress import Progress
+
+ROOT = Path(__file__).resolve().parents[2]
+SLURM = ["cluster=slurm", "cluster.poll_s=0.5"]
+DATA = ["samples=12000", "block_size=200"]
+STUDY = [
+    "surrogate.epochs=3",
+    "draws=512",
+    "sobol.samples=32",
+    f"patient={ROOT}/examples/patients/example-1.yaml",
+]
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+def assert_closed(address, processes):
+    """Nothing listens beyond loopback, and only the run's own credentials get in."""
+    listening = [c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"]
+    assert set(listening) == {"127.0.0.1"} and address.startswith("tls://127.0.0.1")
+    for place, security in (
+        (address, Security.temporary()),
+        (address.replace("tls:", "tcp:"), None),
+    ):
+        with pytest.raises(OSError):
+            Client(place, security=security, timeout=1, set_as_default=False)
+
+
+def test_our_scheduler_refuses_a_client_without_its_credentials(tmp_path):
+    cluster = config.Local(kind="processes", workers=1, trials_per_gpu=1)
+    with engine.session(config.Stage(out=tmp_path, cluster=cluster, seed=0)) as (folder, pool):
+        results = []
+        with Progress(folder, "test", "tasks", 1) as progress:
+            pool.run(
+                engine.Job([partial(abs, -3)], progress, lambda _, value: results.append(value))
+            )
+        assert results == [3]
+        assert_closed(
+            pool.client.scheduler.address, [psutil.Process(), *psutil.Process().children(True)]
+        )
+
+
+def test_a_scheduler_that_already_runs(hemosim_cli, tmp_path):
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "processes": False,
+        "protocol": "tcp://",
+    }
+    with LocalCluster(n_workers=0, **local) as cluster:
+        arguments = [
+            "generate",
+            "samples=16",
+            "cluster=scheduler",
+            f"cluster.address={cluster.scheduler_address}",
+            f"out={tmp_path}",
+        ]
+        assert "no workers" in hemosim_cli(*arguments, "cluster.patience_s=1", status=1).err
+        cluster.scale(1)
+        assert "16 samples" in hemosim_cli(*arguments).out
+    assert (
+        "cannot reach"
+        in hemosim_cli(*arguments, "samples=32", "cluster.patience_s=1", status=1).err
+    )
+
+
+@pytest.mark.parametrize("site", ["site-cpu.yaml", "site-gpu.yaml"])
+def test_submit_prints_its_scripts_with_paths_as_text(hemosim_cli, tmp_path, site):
+    out = tmp_path / "a b; $(touch x)"
+    arguments = [
+        "submit",
+        "run",
+        f"cluster.site={ROOT / 'slurm' / site}",
+        "cluster.cores=3",
+        "dry_run=true",
+        f"out={out}",
+    ]
+    scripts = hemosim_cli(*arguments).out
+    assert (
+        "#SBATCH -A my-project" in scripts
+        and "--cpus-per-task=3" in scripts
+        and "module load python/3.11" in scripts
+    )
+    assert ("--gres=gpu:1" in scripts) == ("gpu" in site)
+    assert (
+        f"'out={out}'" in scripts
+        and f"'{out}/.hemosim/tls-RANDOM/key.pem'" in scripts
+        and not out.exists()
+    )
+
+
+def test_a_fault_in_a_site_file_is_named(hemosim_cli, tmp_path):
+    (tmp_path / "site.yaml").write_text("partiton: a\nwalltime: soon\n")
+    error = hemosim_cli(
+        "generate", "cluster=slurm", f"cluster.site={tmp_path / 'site.yaml'}", status=1
+    ).err
+    assert "site.yaml: partiton: unknown key" in error and "site.yaml: walltime: soon" in error
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if not all(
+        shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+        for name in ("slurmctld", "munged")
+    ):
+        assert not os.environ.get("CI"), "CI must run these tests"
+        pytest.skip("SLURM is not installed: apt-get install slurm-wlm munge")
+    holder = (
+        "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
+    )
+    command = [ROOT / "slurm/local-cluster", sys.executable, "-c", holder]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        environment = json.loads(cluster.stdout.readline())
+        for name in ("SLURM_CONF", "HEMOSIM_INTERFACE"):
+            patch.setenv(name, environment[name])
+        yield
+
+
+@pytest.fixture(scope="module")
+def reference(hemosim_cli, tmp_path_factory):
+    out = tmp_path_factory.mktemp("reference")
+    hemosim_cli("generate", *DATA, f"out={out}")
+    return contents(out / "dataset.zarr")
+
+
+def jobs(name, state="RUNNING,PENDING"):
+    return subprocess.check_output(
+        ["squeue", "-h", "-o%i", f"--name={name}", f"--states={state}"], text=True
+    ).split()
+
+
+def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_path):
+    out = tmp_path / "100% é"
+    cluster = [*SLURM, "cluster.lifetime_s=4", "cluster.workers=1"]
+    with subprocess.Popen([*HEMOSIM, "generate", *DATA, *cluster, f"out={out}"]) as driver:
+        wait_for(lambda: list(out.glob(CHUNKS)))
+        (keys,) = out.glob(".hemosim/tls-*")
+        assert all(path.stat().st_mode & 0o077 == 0 for path in [keys, *keys.iterdir()])
+        subprocess.run(
+            ["scancel", wait_for(lambda: jobs("hemosim-worker", "RUNNING"))[0]], check=True
+        )
+    logs = "".join(path.read_text() for path in out.glob(".hemosim/logs/*"))
+    assert driver.returncode == 0 and "CANCELLED" in logs and "lifetime" in logs
+    assert contents(out / "dataset.zarr") == reference and not keys.exists()
+
+    gpus = ["cluster.gpu_partition=gpu", "cluster.gpu_gres=null", "cluster.trials_per_gpu=1"]
+    with subprocess.Popen(
+        [*HEMOSIM, "run", *DATA, "samples=12200", *STUDY, *SLURM, *gpus, f"out={out}"]
+    ) as driver:
+        (job,) = wait_for(lambda: jobs("hemosim-gpu", "RUNNING"))
+        assert not jobs("hemosim-worker")
+        log = out / f".hemosim/logs/worker-{job}.log"
+        wait_for(lambda: log.exists() and "Registered to" in log.read_text())
+        (worker,) = (
+            p
+            for p in psutil.process_iter(["cmdline"])
+            if "GPU=1" in p.info["cmdline"] and str(out) in " ".join(p.info["cmdline"])
+        )
+        address = next(word for word in worker.cmdline() if word.startswith("tls://1"))
+        assert_closed(address, [psutil.Process(driver.pid), worker])
+    assert driver.returncode == 0 and (out / "patients/example-1/report.html").exists()
+    wait_for(lambda: not jobs("hemosim-worker,hemosim-gpu"), 20)
+
+
+def test_a_submitted_driver_hands_over_before_its_walltime(slurm, hemosim_cli, reference, tmp_path):
+    hemosim_cli("submit", "run", *DATA, *STUDY, *SLURM, f"out={tmp_path}")
+    wait_for(lambda: list(tmp_path.glob(CHUNKS)))
+    # The signal that SLURM sends ahead of the time limit, which cannot be under a minute.
+    subprocess.run(["scancel", "--batch", "--signal=USR1", *jobs("hemosim-driver")], check=True)
+    wait_for(lambda: not jobs("hemosim-driver", "all") or (tmp_path / "cohort.csv").exists())
+    assert len(list(tmp_path.glob(".hemosim/logs/driver-*"))) == 2
+    assert contents(tmp_path / "dataset.zarr") == reference
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("cluster.partition=nowhere", "sbatch: error: invalid partition"),
+        ("cluster.prologue=['echo no such module; exit 1']", "no such module"),
+    ],
+)
+def test_jobs_that_cannot_work_are_an_error_not_a_hang(
+    slurm, hemosim_cli, tmp_path, setting, message
+):
+    assert (
+        message
+        in hemosim_cli("generate", "samples=8", *SLURM, setting, f"out={tmp_path}", status=1).err
+    )
+
+
+def test_waiting_in_the_queue_is_visible(slurm, hemosim_cli, tmp_path):
+    command = [
+        *HEMOSIM,
+        "generate",
+        "samples=8",
+        *SLURM,
+        "cluster.sbatch_options=['--hold']",
+        f"out={tmp_path}",
+    ]
+    with subprocess.Popen(command) as driver:
+        try:
+            wait_for(lambda: jobs("hemosim-worker"))
+            wait_for(
+                lambda: (
+                    "waiting in the queue (JobHeldUser)"
+                    in hemosim_cli("status", f"out={tmp_path}").out
+                ),
+                20,
+            )
+        finally:
+            driver.terminate()
+    assert driver.returncode == 130 and not jobs("hemosim-worker")
