@@ -145,7 +145,7 @@ def _cause(error: Any) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name that becomes `path` on success, so that readers never see half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{''.join(path.suffixes[-2:])}")
     try:
         yield temporary
         temporary.replace(path)

@@ -10,9 +10,11 @@ from typing import Any
 
 from hemosim import layout
 from hemosim.tables import normal_key
+from uq import wording
 from uq.patient import INFLOWS, Diameter
 
 MAX_TEXT = 2000
+LEAST_OUTLET_MM = 0.5
 # What stands in a cell for "not measured".
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "~", "-", "–", "—", "not measured"}
 SIDE_WORDS = {"r": "right", "l": "left"}
@@ -73,7 +75,10 @@ class DiameterOf:
         word = normal_key(text)
         if word in ("absent", "unseen", "not_seen"):
             if self.artery in layout.OUTLETS:
-                raise ValueError(f"an outlet cannot be {word}; give its diameter or leave it empty")
+                raise ValueError(
+                    f"with no {wording.artery(self.artery)} there is no flow to predict; "
+                    "if the artery is there, give its diameter or leave it empty"
+                )
             return "absent" if word == "absent" else "unseen"
         if match := _TIGHT_RANGE.fullmatch(text) or _RANGE.fullmatch(
             text.casefold().removesuffix("mm").strip()
@@ -133,8 +138,9 @@ def _fields() -> dict[str, Callable[[str], Any]]:
     }
     for size in layout.SIZES:
         name = str(size["artery"])
+        least = max(size["clinical_diameter_low"], LEAST_OUTLET_MM * (name in layout.OUTLETS))
         diameter = Number(
-            size["clinical_diameter_low"], 1.5 * size["clinical_diameter_high"], "mm", _IN_MM
+            least, 1.5 * size["clinical_diameter_high"], "mm", _IN_MM
         )
         length = Number(
             0.7 * size["clinical_length_low"], 2.5 * size["clinical_length_high"], "mm", _IN_MM

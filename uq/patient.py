@@ -7,6 +7,8 @@ INFLOWS = {"r_ica": "r_ica1", "l_ica": "l_ica1", "ba": "ba"}  # and the artery t
 # Half the width of the range of a measured flow (Yuhn et al. 2022).
 MODALITIES = {"pc_mri": 0.16, "ultrasound": 0.35, "spect": 0.16}
 
+BIAS = "segmentation_bias_mm"  # the name of the error that all measured sizes may share
+
 Diameter = float | tuple[float, float] | Literal["absent", "unseen"]
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from hemosim import layout, stenosis
 from hemosim.network import Array
-from uq.patient import INFLOWS, MODALITIES, Patient, Stenosis
+from uq.patient import BIAS, INFLOWS, MODALITIES, Patient, Stenosis
 
 PIXELS = 2
 DEFAULT_PIXEL_MM = 0.47  # the coarsest scan in Yuhn et al. (2022)
@@ -25,7 +25,6 @@ GROUPS = {
     "front collaterals": ("acoa", "r_a1", "l_a1"),
     "rear collaterals": ("r_pcoa", "l_pcoa", "r_p1", "l_p1"),
 }
-BIAS = "segmentation_bias_mm"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hemosim import layout
-from uq.uncertainty import BIAS
+from uq.patient import BIAS
 
 CONTRADICTION = 0.5  # the unmatched share above which no probability leads the report
 _ARTERIES = {

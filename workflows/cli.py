@@ -18,6 +18,8 @@ COMMANDS = {
     "simulate": ("waveforms of a network or a patient", "patient=patient.yaml out=runs/waves"),
     "generate": ("simulate a data set", "samples=20000 design=paper out=runs/study"),
     "train": ("train or search for a surrogate", "surrogate=guided out=runs/study"),
+    "measure": ("patient files and variants from label maps", "labels=maps/ out=runs/measured"),
+    "segment": ("train on angiograms, or label one", "image=scan.nii.gz model=runs/segmented"),
     "status": ("what is done, left and failed", "out=runs/study"),
     "submit": (
         "run a command's driver as a SLURM job",

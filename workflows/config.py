@@ -18,6 +18,12 @@ from pydantic import (
 from hemosim.files import Strict
 
 
+def _absolute(value: Any) -> Path:
+    if value is None or value == "":
+        raise ValueError("needs a path")
+    return Path(str(value)).expanduser().absolute()
+
+
 def _exists(path: Path) -> Path:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
@@ -50,7 +56,7 @@ def _walltime(text: str) -> str:
     return text
 
 
-Place = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser().absolute())]
+Place = Annotated[Path, BeforeValidator(_absolute)]
 Existing = Annotated[Place, AfterValidator(_exists)]
 Word = Annotated[str, Field(pattern=r"^[\w.,:+@/=-]+$")]  # safe in a job script as it stands
 Memory = Annotated[str, Field(pattern=r"^(?i)\d+(\.\d+)? ?[KMGT]i?B?$")]
@@ -60,6 +66,7 @@ Scheme = Literal["implicit", "lax_wendroff"]
 Workers = Annotated[int, Field(ge=1, le=10_000)]
 Depth = Annotated[int, Field(ge=1, le=100)]
 Width = Annotated[int, Field(ge=1, le=8192)]
+Voxel = Annotated[float, Field(ge=0.05, le=5)]
 Batch = Annotated[int, Field(ge=2)]
 
 
@@ -110,8 +117,11 @@ class Command(Settings):
     out: Place
 
 
-class Stage(Command):
+class Clustered(Command):
     cluster: Annotated[Local | Scheduler | Slurm, Field(discriminator="kind")]
+
+
+class Stage(Clustered):
     seed: Seed
 
 
@@ -211,12 +221,43 @@ class Simulate(Command):
         return self
 
 
+class Measure(Clustered):
+    labels: Existing
+    groups: Existing | None
+    voxel_mm: Voxel | None
+
+
+class Segment(Stage):
+    image: Existing | None
+    model: Existing | None
+    train: Existing | None
+    test: list[str]
+    architecture: Literal["multitask", "unet"]
+    window: tuple[float, float]
+    voxel_mm: Voxel | None
+    width: Annotated[int, Field(ge=2, le=256)]
+    patch: Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
+    batch: Batch
+    learning_rate: PositiveFloat
+    epochs: PositiveInt
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Any:
+        if bool(self.train) == bool(self.model) or (self.model and not self.image):
+            raise ValueError("give train=DIR, or image=FILE with model=DIR; no weights are shipped")
+        if self.window[0] >= self.window[1]:
+            raise ValueError("window: must start with its lower end")
+        return self
+
+
 SCHEMAS: dict[str, type[Command]] = {
     "run": Run,
     "simulate": Simulate,
     "generate": Generate,
     "train": Train,
     "assess": Assess,
+    "measure": Measure,
+    "segment": Segment,
     "template": Command,
     "status": Command,
 }

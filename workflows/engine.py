@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import dask
 from dask.callbacks import Callback
 
 from workflows import config
-from workflows.folder import Folder
+from workflows.folder import Artefact, Folder, Scratch
 from workflows.progress import Progress
 
 TICK_SECONDS = 0.25
@@ -73,6 +74,8 @@ class Threads:
         return max(local_cores(self.cluster) // max(tasks, 1), 1)
 
     def run(self, job: Job) -> None:
+        if not job.tasks:
+            return
         nodes, over, reporting = graph(job), threading.Event(), threading.Lock()
         index = {node.key: i for i, node in enumerate(nodes)}
 
@@ -96,8 +99,55 @@ class Threads:
             threads.shutdown(wait=False, cancel_futures=True)
 
 
+@dataclass(frozen=True)
+class Step:
+    """Work that ends in an artefact.
+
+    `task` takes the number of cores it may use and returns the summary, which has an `error` if
+    nothing was committed. `size` is in the stage's unit; `scratch` reports part of it as done.
+    """
+
+    artefact: Artefact
+    task: Callable[[int], dict[str, Any]]
+    size: int = 1
+    scratch: Scratch | None = None
+
+
+def complete(
+    folder: Folder,
+    pool: Pool,
+    stage: str,
+    unit: str,
+    steps: list[Step],
+    gpu: bool = False,
+    failed: int = 0,
+) -> list[dict[str, Any]]:
+    """The summary of every step, running those whose artefact is missing, damaged or out of date."""
+    summaries: list[Any] = [step.artefact.committed() for step in steps]
+    left = [i for i, summary in enumerate(summaries) if summary is None]
+    counted = {i: scratch.epochs() if (scratch := steps[i].scratch) else 0 for i in left}
+    total = sum(step.size for step in steps)
+    done = total - sum(steps[i].size - counted[i] for i in left)
+    with Progress(folder, stage, unit, total + failed, done, failed) as progress:
+
+        def tick() -> None:
+            for i, before in counted.items():
+                if (scratch := steps[i].scratch) and (now := scratch.epochs()) > before:
+                    counted[i] = now
+                    progress.advance(now - before)
+
+        def finished(index: int, summary: dict[str, Any]) -> None:
+            summaries[left[index]] = summary
+            rest = steps[left[index]].size - counted.pop(left[index])
+            progress.advance(*((0, rest) if "error" in summary else (rest, 0)))
+
+        tasks = [partial(steps[i].task, pool.cores_each(len(left))) for i in left]
+        pool.run(Job(tasks, progress, finished, tick, gpu))
+    return summaries
+
+
 @contextmanager
-def session(settings: config.Stage) -> Iterator[tuple[Folder, Pool]]:
+def session(settings: config.Clustered) -> Iterator[tuple[Folder, Pool]]:
     """Hold `out`, and a cluster that starts when it is first given work."""
     with Folder(settings.out).driven() as folder:
         if isinstance(settings.cluster, config.Local) and settings.cluster.kind == "threads":

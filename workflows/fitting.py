@@ -1,6 +1,5 @@
 """The training tasks, as they run on a worker. Only here are torch and Lightning imported."""
 
-import shutil
 import threading
 import time
 from dataclasses import asdict, dataclass
@@ -11,33 +10,26 @@ from typing import Any
 import surrogate
 from hemosim import designs, steady
 from hemosim.errors import HemosimError
-from hemosim.files import write_json, write_text
+from hemosim.files import write_json
 from surrogate.recipe import Recipe, Splits, split
 from surrogate.search import Trial
-from workflows.folder import RECEIPT, Artefact
+from workflows.folder import Artefact, Scratch
 from workflows.store import Experiment, Store, network_of
 
-PREVIOUS = "surrogate-previous"
 METRICS_VERSION = 1
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Work:
-    """One training run, on the first `samples` of the training split. Its checkpoint is in `scratch`."""
+    """One training run, on the first `samples` of the training split."""
 
     data: Path
     recipe: Recipe
     samples: int | None
-    scratch: Path
-    cores: int
+    artefact: Artefact
+    scratch: Scratch
     slot: int  # spreads trials over the GPUs of one machine
-
-    def epochs_saved(self) -> int:
-        try:
-            return int((self.scratch / "epochs").read_text())
-        except (FileNotFoundError, ValueError):
-            return 0
 
 
 @lru_cache(maxsize=1)
@@ -45,7 +37,7 @@ def _splits(path: Path, experiment: Experiment, samples: int) -> Splits:
     return split(*Store(path).load())
 
 
-def _fit(work: Work) -> tuple[Any, Any, Splits, dict[str, Any]]:
+def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
     with _loading:
         import torch
 
@@ -55,7 +47,7 @@ def _fit(work: Work) -> tuple[Any, Any, Splits, dict[str, Any]]:
         data = Store(work.data)
         splits, network = _splits(work.data, data.experiment, data.samples), network_of(data)
         guide, domain = steady.fitted_to(network), designs.DOMAINS[data.experiment.design]
-    torch.set_num_threads(work.cores)
+    torch.set_num_threads(cores)
     device = f"cuda:{work.slot % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu"
     started, train = time.perf_counter(), splits.train.first(work.samples)
     fit = training.fit(
@@ -65,8 +57,8 @@ def _fit(work: Work) -> tuple[Any, Any, Splits, dict[str, Any]]:
         train,
         splits.validation.first(work.samples and max(work.samples // 3, 8)),
         device,
-        work.scratch / "checkpoint.ckpt",
-        lambda epochs: write_text(work.scratch / "epochs", str(epochs)),
+        work.scratch.checkpoint,
+        work.scratch.note_epochs,
     )
     failed = fit.best_epoch is None or fit.ending == "diverged"
     summary = {
@@ -84,26 +76,27 @@ def _fit(work: Work) -> tuple[Any, Any, Splits, dict[str, Any]]:
     )
 
 
-def trial(work: Work, artefact: Artefact) -> dict[str, Any]:
-    summary = artefact.committed() or artefact.commit([], _fit(work)[-1])
-    (work.scratch / "checkpoint.ckpt").unlink(missing_ok=True)
+def trial(work: Work, cores: int) -> dict[str, Any]:
+    summary = work.artefact.committed() or work.artefact.commit([], _fit(work, cores)[-1])
+    work.scratch.clear()
     return summary
 
 
-def final(work: Work, artefact: Artefact, trials: list[Trial], by_size: dict[int, Trial]) -> None:
+def final(work: Work, trials: list[Trial], by_size: dict[int, Trial], cores: int) -> dict[str, Any]:
     """Train the chosen recipe. This is the only place where the test split is looked at."""
-    if artefact.committed():
-        return
-    model, fit, splits, summary = _fit(work)
+    if done := work.artefact.committed():
+        return done
+    model, fit, splits, summary = _fit(work, cores)
     from surrogate import metrics, report
 
     if summary["score"] is None:
-        shutil.rmtree(work.scratch, ignore_errors=True)
+        work.scratch.clear()
         raise HemosimError("surrogate.learning_rate: training diverged; try a lower one")
     predicted = model.predict(splits.test.inputs)
+    test: dict[str, Any] = metrics.overall(predicted, splits.test.outputs)
     results = {
         "format_version": METRICS_VERSION,
-        "test": metrics.overall(predicted, splits.test.outputs),
+        "test": test,
         "validation": fit.history[fit.best_epoch],
         **metrics.by_group(predicted, splits.test),
         "design": Store(work.data).experiment.design,
@@ -122,13 +115,12 @@ def final(work: Work, artefact: Artefact, trials: list[Trial], by_size: dict[int
             "history": fit.history,
         },
     }
-    folder = artefact.folder
-    if (folder / RECEIPT).exists() and not artefact.committed():
-        shutil.rmtree(folder.with_name(PREVIOUS), ignore_errors=True)
-        folder.rename(folder.with_name(PREVIOUS))
+    folder = work.artefact.folder
+    work.artefact.set_aside_other()
     model.save(folder)
     write_json(folder / "metrics.json", results)
     report.write(folder / "report.html", results, predicted, splits.test.outputs, trials)
     files = [surrogate.DESCRIPTION, surrogate.WEIGHTS, "metrics.json", "report.html"]
-    artefact.commit(files, metrics.overall(predicted, splits.test.outputs) | {"ending": fit.ending})
-    shutil.rmtree(work.scratch, ignore_errors=True)
+    done = work.artefact.commit(files, test | {"ending": fit.ending})
+    work.scratch.clear()
+    return done

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from hemosim import __version__
 from hemosim.errors import HemosimError, InputError
-from hemosim.files import write_json
+from hemosim.files import write_json, write_text
 
 PRIVATE = ".hemosim"
 RECEIPT = ".done.json"
@@ -40,6 +41,9 @@ class Folder:
         (self.private / "owned").mkdir(parents=True, exist_ok=True)
         for name in names:
             (self.private / "owned" / name).touch()
+
+    def scratch(self, artefact: "Artefact") -> "Scratch":
+        return Scratch(self.private / "checkpoints" / artefact.fingerprint)
 
     def discard(self, name: str) -> None:
         """Remove a folder that is out of date, if it is ours."""
@@ -93,7 +97,21 @@ class Artefact:
     folder: Path
     fingerprint: str
 
-    def commit(self, names: list[str], summary: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def previous(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}-previous")
+
+    def set_aside_other(self) -> None:
+        """Work done here with other settings may have been costly, so the latest is kept."""
+        receipt = self.folder / RECEIPT
+        if receipt.exists() and self.fingerprint.encode() not in receipt.read_bytes():
+            shutil.rmtree(self.previous, ignore_errors=True)
+            self.folder.rename(self.previous)
+
+    def commit(self, files: Sequence[str | Path], summary: dict[str, Any]) -> dict[str, Any]:
+        """`files` are names in the folder, or whole paths."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        names = [os.path.relpath(self.folder / file, self.folder) for file in files]
         receipt = {
             "format_version": RECEIPT_VERSION,
             "fingerprint": self.fingerprint,
@@ -113,3 +131,26 @@ class Artefact:
             return dict(receipt["summary"]) if whole else None
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """Where a training run keeps its checkpoint, and tells the driver how far that has got."""
+
+    folder: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.ckpt"
+
+    def note_epochs(self, epochs: int) -> None:
+        write_text(self.folder / "epochs", str(epochs))
+
+    def epochs(self) -> int:
+        try:
+            return int((self.folder / "epochs").read_text())
+        except (FileNotFoundError, ValueError):
+            return 0
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)

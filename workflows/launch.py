@@ -21,10 +21,11 @@ from workflows.cli import COMMANDS, CONF, key_files
 
 # Their values are text, whatever Hydra's grammar would make of a space, a bracket or an accent.
 TEXT_KEYS = re.compile(
-    r"out|patient|network|data|model|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
+    r"out|patient|network|data|model|labels|groups|image|train|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
 )
 GROUPS = {"cluster", "surrogate", "search"}
-SUBMITTABLE = ("run", "generate", "train", "assess")
+SUBMITTABLE = ("run", "generate", "train", "assess", "measure", "segment")
+EXTRAS = {"nibabel": "imaging", "skimage": "imaging"}
 
 
 def launch(arguments: list[str]) -> int:
@@ -140,6 +141,11 @@ def _through_hydra(command: str, arguments: list[str], submitting: bool, dry_run
                 import_module(f"workflows.commands.{command}").main(settings)
         except HemosimError as error:
             statuses.append(_complain(str(error)))
+        except ModuleNotFoundError as error:
+            if error.name not in EXTRAS:
+                raise
+            advice = f"in the checkout, run: pip install '.[{EXTRAS[error.name]}]'"
+            statuses.append(_complain(f"{command} needs {error.name}; {advice}"))
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             advice = "; make room and run the same command again to resume" if full else ""

@@ -137,8 +137,8 @@ def test_a_contradiction_leads_the_report(assess):
 
 
 def test_an_occluded_other_carotid_raises_the_risk(assess):
-    stenoses = {"left": {"ratio_percent": 70}}
-    alone, both = assess(stenoses=stenoses), assess(stenoses=stenoses | {"right": "occluded"})
+    stenoses = {"left": {"ratio_percent": 65}}
+    alone, both = (assess(stenoses=stenoses | other) for other in ({}, {"right": "occluded"}))
     assert abs(both["nominal"]["preoperative_flow_ml_min"]["r_ica1"]) < 1
     assert both["flow_increase_percent"]["median"] > 2 * alone["flow_increase_percent"]["median"]
 

@@ -20,7 +20,6 @@ from uq.patient import Patient
 from uq.reading import Entry, read_patients
 from workflows import config, engine
 from workflows.folder import Artefact, Folder, fingerprint
-from workflows.progress import Progress
 
 WRITES = (cohort.PATIENTS, cohort.TABLE, cohort.INDEX)
 LISTED = 10  # patients whose result is printed
@@ -108,29 +107,17 @@ def assess(
     patients = [entry.patient for entry in entries if entry.patient]
     names = cohort.folder_names([patient.id for patient in patients])
     shared = network.fingerprint, method.label, method.options, method.save_draws
-    artefacts = {
-        p.id: Artefact(folder.path / cohort.PATIENTS / names[p.id], fingerprint(p, *shared))
-        for p in patients
-    }
-    rows: dict[str, Any] = {name: artefact.committed() for name, artefact in artefacts.items()}
-    left = [patient for patient in patients if rows[patient.id] is None]
-    failed = len(entries) - len(patients)
-    with Progress(
-        folder, "assess", "patients", len(entries), len(patients) - len(left), failed
-    ) as progress:
-
-        def finished(index: int, row: dict[str, Any]) -> None:
-            rows[left[index].id] = row
-            progress.advance(1)
-
-        cores = pool.cores_each(len(left))
-        pool.run(
-            engine.Job(
-                [partial(assess_patient, p, method, artefacts[p.id], cores) for p in left],
-                progress,
-                finished,
-            )
+    steps = []
+    for patient in patients:
+        artefact = Artefact(
+            folder.path / cohort.PATIENTS / names[patient.id], fingerprint(patient, *shared)
         )
+        steps.append(engine.Step(artefact, partial(assess_patient, patient, method, artefact)))
+    failed = len(entries) - len(patients)
+    rows = {
+        row["id"]: row
+        for row in engine.complete(folder, pool, "assess", "patients", steps, failed=failed)
+    }
 
     table: list[dict[str, Any]] = [
         rows[entry.id] | {"report": f"{cohort.PATIENTS}/{names[entry.id]}/report.html"}

@@ -1,7 +1,7 @@
 """`hemosim run`: the whole study, on one cluster."""
 
 from surrogate.recipe import check_size
-from workflows import config, engine, fitting
+from workflows import config, engine
 from workflows.commands import assess, generate, train
 
 
@@ -11,7 +11,7 @@ def main(settings: config.Run) -> None:
     if settings.dry_run:
         return generate.estimate(settings, network)
     with engine.session(settings) as (folder, pool):
-        folder.claim(train.MODEL, fitting.PREVIOUS, *assess.WRITES)
+        folder.claim(*train.WRITES, *assess.WRITES)
         generate.generate(settings, network, folder, pool)
         model = train.train(settings, folder, pool)
         assess.assess(settings, cohort, network, model, folder, pool)

@@ -8,7 +8,7 @@ from workflows import config, progress, store
 from workflows.commands.generate import describe
 from workflows.folder import Folder
 
-STAGES = ("generate", "search", "train", "assess")
+STAGES = ("generate", "search", "train", "assess", "measure", "segment-train", "segment")
 
 
 def _line(stage: str, state: dict[str, Any], running: bool) -> str:
@@ -23,7 +23,7 @@ def _line(stage: str, state: dict[str, Any], running: bool) -> str:
             time_left = timedelta(seconds=round(state["seconds_left"]))
             parts.append(f"{state['rate']:.3g} a second, about {time_left} to go")
         parts += filter(None, [state["note"]])
-    return f"{stage:9}{', '.join(parts)}"
+    return f"{stage:8} {', '.join(parts)}"
 
 
 def main(settings: config.Command) -> None:
@@ -43,5 +43,5 @@ def main(settings: config.Command) -> None:
             print(f"{'':9}rejected and drawn again: {describe(reasons)}")
         elif state:
             print(_line(stage, state, running))
-        elif stage != "search":
+        elif stage in ("generate", "train", "assess"):
             print(f"{stage:9}not started")

@@ -55,7 +55,7 @@ def _script_path(folder: Folder) -> Path:
     return folder.private / "driver.sh"
 
 
-def main(settings: config.Stage, arguments: list[str], dry_run: bool) -> None:
+def main(settings: config.Clustered, arguments: list[str], dry_run: bool) -> None:
     cluster, folder = settings.cluster, Folder(settings.out)
     if not isinstance(cluster, config.Slurm):
         raise InputError(f"cluster: submit needs cluster=slurm, not {cluster.kind}")

@@ -1,0 +1,5 @@
+# @package _global_
+out: runs/measured
+labels: null         # a NIfTI label map (TopCoW or TopBrain), or a folder of them
+groups: null         # a table of id and group columns, to compare prevalences
+voxel_mm: null       # replaces a missing or wrong voxel size

@@ -1,0 +1,118 @@
+import json
+
+import nibabel
+import numpy as np
+import pytest
+import torch
+
+from benchmarks import phantoms
+from imaging import subjects, training
+from imaging.labels import MCA
+from imaging.network import Architecture, Segmenter
+
+QUICK = ["patch=32", "batch=8", "width=4"]
+
+
+def write_subjects(folder, named):
+    """Two tubes a side of the midline, in unequal voxels and a turned axis order."""
+    for number in range(3):
+        tubes = [
+            (MCA[side], phantoms.straight((x, -9, number - 4), (x, 9, 4)), 3.0)
+            for side, x in enumerate((7, -7))
+        ]
+        image = phantoms.label_map(tubes, (0.45, 0.45, 0.7)).as_reoriented(
+            [[1, -1], [0, 1], [2, -1]]
+        )
+        labels = np.asarray(image.dataobj)
+        cta = phantoms.render_cta(labels, image.header.get_zooms(), number)
+        phantoms.write_subject(
+            folder, f"s{number}", cta, labels if named else labels > 0, image.affine
+        )
+    return folder
+
+
+@pytest.mark.parametrize("architecture", ["multitask", "unet"])
+def test_it_learns_and_labels_on_the_images_own_grid(hemosim_cli, tmp_path, architecture):
+    data = write_subjects(tmp_path / "data", named=False)
+    hemosim_cli(
+        "segment",
+        f"train={data}",
+        f"architecture={architecture}",
+        "epochs=8",
+        *QUICK,
+        f"out={tmp_path / 'm'}",
+    )
+    metrics = json.loads((tmp_path / "m/segmenter/metrics.json").read_text())
+    assert metrics["trained_on"] == ["s0", "s1"] and metrics["test"]["dice"] > 0.8
+    hemosim_cli(
+        "segment",
+        f"image={data / 's2_image.nii.gz'}",
+        f"model={tmp_path / 'm'}",
+        f"out={tmp_path / 'o'}",
+    )
+    found, truth = (
+        nibabel.load(tmp_path / "o/labels/s2_image.nii.gz"),
+        nibabel.load(data / "s2_label.nii.gz"),
+    )
+    np.testing.assert_allclose(found.affine, truth.affine, atol=1e-4)
+    assert training.dice(found.get_fdata(), truth.get_fdata()) == pytest.approx(
+        metrics["test"]["dice"], abs=0.01
+    )
+
+
+def test_labels_by_artery_feed_measure(hemosim_cli, tmp_path):
+    data = write_subjects(tmp_path / "data", named=True)
+    hemosim_cli(
+        "segment",
+        f"train={data}",
+        f"image={data / 's2_image.nii.gz'}",
+        "epochs=12",
+        *QUICK,
+        f"out={tmp_path}",
+    )
+    assert json.loads((tmp_path / "segmenter/metrics.json").read_text())["test"]["label_dice"] > 0.8
+    hemosim_cli("measure", f"labels={tmp_path / 'labels'}", f"out={tmp_path}")
+    text = (tmp_path / "patients/s2_image.yaml").read_text()
+    assert all(
+        2.5 < float(text.split(f"{side}_mca: {{diameter_mm: ")[1][:4]) < 3.5 for side in "rl"
+    )
+
+
+def test_training_resumes_where_it_stopped(tmp_path):
+    pairs = subjects.pairs_in(write_subjects(tmp_path, named=False))
+    plan, heard = training.Plan(True, 4, 32, 2, 0.01, 2, (0, 2000), None, 0), []
+
+    def crash(epochs):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        training.fit(pairs, plan, tmp_path / "a.ckpt", crash)
+    resumed, whole = (
+        training.fit(pairs, plan, tmp_path / name, heard.append) for name in ("a.ckpt", "b.ckpt")
+    )
+    assert heard == [2, 1, 2]
+    torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict())
+
+
+def test_the_multitask_loss_is_reconstruction_plus_dice(monkeypatch):
+    network = Segmenter(Architecture(True, False, 4))
+    outputs = (
+        torch.tensor([0.0, 3.0, 1.0]).reshape(1, 3, 1, 1).expand(1, 3, 16, 16)
+    )  # probability 1/2
+    monkeypatch.setattr(network, "forward", lambda images: outputs)
+    loss = network.loss(torch.zeros(1, 3, 16, 16), torch.ones(1, 16, 16, dtype=torch.long))
+    assert float(loss) == pytest.approx(2.0**2 + 1 - (256 + 1) / (384 + 1))
+
+
+def test_mistakes_are_named(hemosim_cli, tmp_path):
+    data = write_subjects(tmp_path / "data", named=False)
+    assert "no weights are shipped" in hemosim_cli("segment", f"image={data}", status=1).err
+    assert (
+        "no subject s9"
+        in hemosim_cli("segment", f"train={data}", "test=[s9]", f"out={tmp_path}", status=1).err
+    )
+    (data / "s1_label.nii.gz").unlink()
+    assert (
+        "s1 has an image or"
+        in hemosim_cli("segment", f"train={data}", f"out={tmp_path}", status=1).err
+    )

@@ -1,0 +1,120 @@
+"""`hemosim measure`: patient files and variants from label maps."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from hemosim import tables
+from hemosim.errors import InputError
+from hemosim.files import replacing, write_text
+from imaging import circle, patient_file, variants, volumes
+from imaging.labels import LabelMap
+from workflows import config, engine
+from workflows.folder import Artefact, Folder, checksum, fingerprint
+
+PATIENTS, VARIANTS, PREVALENCE = "patients", "variants.csv", "prevalence.csv"
+
+
+def measure_map(
+    path: Path, voxel_mm: float | None, artefact: Artefact, out: Path, _: int
+) -> dict[str, Any]:
+    name = volumes.stem(path)
+    try:
+        labelled = LabelMap(path, voxel_mm)
+    except InputError as error:
+        return {"error": str(error)}
+    found = circle.measure(labelled)
+    regions = filter(None, map(labelled.region, range(1, 13)))
+    voxels = np.vstack(
+        [apply_affine(region.affine, np.argwhere(region.mask)) for region in regions]
+    )
+    drawing = out / f"{name}.svg"
+    with replacing(drawing) as temporary:
+        temporary.write_bytes(patient_file.picture(found, voxels))
+    return artefact.commit(
+        [drawing], {"id": name, "file": patient_file.text(name, found)} | variants.classify(found)
+    )
+
+
+def _groups(path: Path, ids: list[str]) -> dict[str, dict[str, str]]:
+    header, rows = tables.read_table(
+        path,
+        lambda cells: "id" in cells and len(set(cells) - {""}) > 1,
+        "id and a column of groups",
+    )
+    named = [row.cells.get("id") for row in rows]
+    for row, name in zip(rows, named, strict=True):
+        if name not in ids or named.count(name) > 1 or row.stray:
+            cause = (
+                "a cell has no heading"
+                if row.stray
+                else "listed twice"
+                if name in ids
+                else "no label map has this ID"
+            )
+            raise InputError(f"{path}: row {row.number}: column id: {cause}")
+    return {
+        column: {
+            row.cells["id"]: row.cells[column].casefold() for row in rows if column in row.cells
+        }
+        for column in header
+        if column != "id"
+    }
+
+
+def _deliver(folder: Folder, name: str, text: str) -> None:
+    """Users fill these files in, so one that is not as we last wrote it is never replaced."""
+    target, original = (
+        folder.path / PATIENTS / f"{name}.yaml",
+        folder.private / "measured" / f"{name}.yaml",
+    )
+    before = original.read_bytes() if original.exists() else None
+    if not target.exists() or target.read_bytes() in (before, text.encode()):
+        write_text(target, text)
+    elif before != text.encode():
+        write_text(target.with_suffix(".yaml.new"), text)
+        print(f"Kept {target}, which was edited; the new measurements are beside it, in .yaml.new")
+    write_text(original, text)
+
+
+def main(settings: config.Measure) -> None:
+    paths = volumes.files_in(settings.labels)
+    ids = [volumes.stem(path) for path in paths]
+    if len({name.casefold() for name in ids}) < len(ids):
+        raise InputError(
+            f"{settings.labels}: two files have the same name but for their endings or letter case"
+        )
+    groups = _groups(settings.groups, ids) if settings.groups else None
+    with engine.session(settings) as (folder, pool):
+        folder.claim(PATIENTS, VARIANTS, *([PREVALENCE] if groups else []))
+        out, work = folder.path / PATIENTS, []
+        for path, name in zip(paths, ids, strict=True):
+            artefact = Artefact(
+                folder.private / "measured" / f"{name}.done",
+                fingerprint(checksum(path), settings.voxel_mm),
+            )
+            work.append(
+                engine.Step(artefact, partial(measure_map, path, settings.voxel_mm, artefact, out))
+            )
+        rows = engine.complete(folder, pool, "measure", "maps", work)
+        measured = [row for row in rows if "error" not in row]
+        for row in measured:
+            _deliver(folder, row["id"], row["file"])
+        if measured:
+            tables.write_table(
+                folder.path / VARIANTS,
+                variants.COLUMNS,
+                [[row[c] for c in variants.COLUMNS] for row in measured],
+            )
+            print(f"{len(measured)} patient files, with pictures to check them by: {out}")
+        if groups:
+            tables.write_table(
+                folder.path / PREVALENCE,
+                variants.COMPARISON_COLUMNS,
+                variants.compare(measured, groups),
+            )
+    if errors := [row["error"] for row in rows if "error" in row]:
+        raise InputError("\n".join(errors))

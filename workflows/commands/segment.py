@@ -1,0 +1,118 @@
+"""`hemosim segment`: train a segmentation model, or label images with one."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hemosim.errors import InputError
+from hemosim.files import write_json
+from imaging import segmenting, subjects, volumes
+from workflows import config, engine
+from workflows.folder import Artefact, Folder, Scratch, checksum, fingerprint
+
+MODEL, LABELS = "segmenter", "labels"
+METRICS_VERSION = 1
+
+
+def train_model(
+    settings: config.Segment, sets: Any, scratch: Scratch, artefact: Artefact, cores: int
+) -> dict[str, Any]:
+    from imaging import training
+
+    torch.set_num_threads(cores)
+    keys = {"width", "patch", "batch", "learning_rate", "epochs", "window", "voxel_mm", "seed"}
+    plan = training.Plan(
+        multitask=settings.architecture == "multitask", **settings.model_dump(include=keys)
+    )
+    model = training.fit(sets[0], plan, scratch.checkpoint, scratch.note_epochs)
+    metrics = training.scores(model, *sets, plan)
+    artefact.set_aside_other()
+    model.save(artefact.folder)
+    write_json(artefact.folder / "metrics.json", {"format_version": METRICS_VERSION} | metrics)
+    summary = artefact.commit(
+        [segmenting.DESCRIPTION, segmenting.WEIGHTS, "metrics.json"], metrics["test"]
+    )
+    scratch.clear()
+    return summary
+
+
+def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.Pool) -> Path:
+    sets = subjects.split(subjects.pairs_in(source), settings.test)
+    files = [{name: list(map(checksum, pair)) for name, pair in pairs.items()} for pairs in sets]
+    name = fingerprint(
+        files, settings.model_dump(exclude={"out", "cluster", "train", "image", "model"})
+    )
+    artefact = Artefact(folder.path / MODEL, name)
+    scratch = folder.scratch(artefact)
+    folder.claim(MODEL, artefact.previous.name)
+    task = partial(train_model, settings, sets, scratch, artefact)
+    (test,) = engine.complete(
+        folder,
+        pool,
+        "segment-train",
+        "epochs",
+        [engine.Step(artefact, task, settings.epochs, scratch)],
+        gpu=True,
+    )
+    print(
+        f"Model: {artefact.folder} (Dice on {len(sets[1])} held-out subjects {test['dice']:.3f}; "
+        f"a plain threshold {test['threshold_dice']:.3f})"
+    )
+    return artefact.folder
+
+
+def label_image(
+    path: Path, model: Path, voxel_mm: float | None, artefact: Artefact, target: Path, cores: int
+) -> dict[str, Any]:
+    torch.set_num_threads(cores)
+    try:
+        volume = volumes.read(path, voxel_mm)
+        volumes.write_labels(target, segmenting.Model.load(model).segment(volume), volume)
+    except InputError as error:
+        return {"error": str(error)}
+    return artefact.commit([target], {})
+
+
+def _label(
+    settings: config.Segment, images: Path, model: Path, folder: Folder, pool: engine.Pool
+) -> None:
+    paths, work = volumes.files_in(images), []
+    folder.claim(LABELS)
+    shared = (
+        checksum(model / segmenting.WEIGHTS),
+        checksum(model / segmenting.DESCRIPTION),
+        settings.voxel_mm,
+    )
+    for path in paths:
+        name = volumes.stem(path)
+        artefact = Artefact(
+            folder.private / "labelled" / f"{name}.done", fingerprint(checksum(path), shared)
+        )
+        target = folder.path / LABELS / f"{name}.nii.gz"
+        if target.resolve() == path.resolve():
+            raise InputError(
+                f"image: {path} would be replaced by its own labels; choose another out"
+            )
+        work.append(
+            engine.Step(
+                artefact, partial(label_image, path, model, settings.voxel_mm, artefact, target)
+            )
+        )
+    rows = engine.complete(folder, pool, "segment", "images", work, gpu=True)
+    if errors := [row["error"] for row in rows if "error" in row]:
+        raise InputError("\n".join(errors))
+    print(f"Label maps: {folder.path / LABELS}")
+
+
+def main(settings: config.Segment) -> None:
+    model = settings.model
+    if model:
+        model = model / MODEL if (model / MODEL).is_dir() else model
+        segmenting.Model.load(model)
+    with engine.session(settings) as (folder, pool):
+        if settings.train:
+            model = _train(settings, settings.train, folder, pool)
+        if settings.image and model:
+            _label(settings, settings.image, model, folder, pool)
