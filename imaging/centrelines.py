@@ -202,7 +202,13 @@ def trace(region: Region, source: Mask, sink: Mask, towards: Array | None = None
     source, sink = source & lumen.mask, sink & lumen.mask
     if source.any():
         start = lumen.middle_of(source)
-        end = lumen.middle_of(sink) if sink.any() else lumen.end_of_trunk(start) if towards is None else lumen.farthest(start, towards)
+        end = (
+            lumen.middle_of(sink)
+            if sink.any()
+            else lumen.end_of_trunk(start)
+            if towards is None
+            else lumen.farthest(start, towards)
+        )
     else:
         end = (
             lumen.middle_of(sink)

@@ -206,7 +206,7 @@ def assess(
                 "nominal": q.nominal,
                 "low": max(q.low, q.least),
                 "high": q.high,
-                "cut": bool(q.cut),
+                "cut": q.cut,
             }
             for name, q in uncertainty.quantities.items()
         },

@@ -35,6 +35,8 @@ class Number:
 
     def __call__(self, text: str) -> float:
         bare = text.casefold().replace("−", "-").removesuffix(self.unit.casefold()).strip()
+        if re.fullmatch(r"\d{1,3}( \d{3})+([.,]\d+)?", bare):
+            bare = bare.replace(" ", "")
         if not re.fullmatch(_NUMBER, bare):
             raise ValueError(f"{text!r} is not a number{f' in {self.unit}' if self.unit else ''}")
         readings = [float(bare.replace(",", "."))]
@@ -139,9 +141,7 @@ def _fields() -> dict[str, Callable[[str], Any]]:
     for size in layout.SIZES:
         name = str(size["artery"])
         least = max(size["clinical_diameter_low"], LEAST_OUTLET_MM * (name in layout.OUTLETS))
-        diameter = Number(
-            least, 1.5 * size["clinical_diameter_high"], "mm", _IN_MM
-        )
+        diameter = Number(least, 1.5 * size["clinical_diameter_high"], "mm", _IN_MM)
         length = Number(
             0.7 * size["clinical_length_low"], 2.5 * size["clinical_length_high"], "mm", _IN_MM
         )

@@ -1,5 +1,9 @@
 """Patients from YAML files and cohort sheets, with everything that is wrong listed at once."""
 
+import difflib
+import re
+import sys
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +16,11 @@ from uq.fields import BLANKS, FIELDS
 from uq.patient import INFLOWS, Patient, Stenosis
 
 YAML_SUFFIXES = (".yaml", ".yml")
+# A heading with any of these is probably meant as a measurement.
+_MEANT_FOR_US = re.compile(
+    r"arter|steno|occlu|nascet|ecst|flow|diam|length|press|stolic|pixel|side|increase|mmhg"
+    r"|(\b|_)(mm|ml|map|[cimap]ca|[ap]coa|[ap]com|[ap][12]|va|ba)(\b|_)"
+)
 # Flows this small, where nothing narrows the artery, are most likely in mL/s.
 LEAST_OPEN_INFLOW, LEAST_TOTAL_INFLOW = 10.0, 100.0
 
@@ -63,13 +72,13 @@ def _read_file(path: Path) -> list[Entry]:
     if path.suffix.lower() not in tables.SUFFIXES:
         raise InputError(f"{path}: expected a .yaml, .csv or .xlsx file")
     header, rows = tables.read_table(path, _is_header, "columns such as id and age")
-    if unknown := [name for name in header if name not in FIELDS and not name.startswith("#")]:
-        # A misspelt column would silently become a typical value for every patient.
-        raise InputError(
-            "\n".join(
-                f"{path}: unknown column {name}{suggestion(name, FIELDS)}" for name in unknown
-            )
-        )
+    extra = [name for name in header if name not in FIELDS and not name.startswith("#")]
+    # Ignoring a misspelt column would give every patient a typical value in its place.
+    if unknown := [name for name in extra if _MEANT_FOR_US.search(name) or _near_miss(name)]:
+        lines = (f"{path}: unknown column {name}{_hint(name)}" for name in unknown)
+        raise InputError("\n".join(lines))
+    if extra:
+        print(f"hemosim: {path}: ignoring the columns {', '.join(extra)}", file=sys.stderr)
     entries = []
     for row in rows:
         cells = {name: text for name, text in row.cells.items() if name in FIELDS}
@@ -81,6 +90,14 @@ def _read_file(path: Path) -> list[Entry]:
             entry = replace(entry, patient=None, errors=[stray])
         entries.append(entry)
     return entries
+
+
+def _near_miss(name: str) -> bool:
+    return bool(difflib.get_close_matches(name, FIELDS, 1, 0.75))
+
+
+def _hint(name: str) -> str:
+    return suggestion(name, FIELDS) or "; start its heading with # to have it ignored"
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -116,7 +133,8 @@ class _Reading:
                 self.faults[key] = _unknown(key)
                 continue
             try:
-                self.values[key] = FIELDS[key](text)
+                plain = text if key in ("id", "notes") else unicodedata.normalize("NFKC", text)
+                self.values[key] = FIELDS[key](plain)
             except ValueError as error:
                 self.faults[key] = str(error)
 

@@ -216,7 +216,9 @@ def _inputs(assessment: Assessment) -> Section:
             else "fixed"
         )
         source = entry["source"].replace("assumed", "ASSUMED") + (
-            ", range cut at its physical bound" if entry["cut"] else ""
+            f", {percent(entry['cut'])} of the range cut at a physical bound"
+            if entry["cut"]
+            else ""
         )
         artery, length = name.removesuffix(".diameter_mm"), ""
         if artery in layout.ARTERIES:

@@ -43,8 +43,9 @@ class Quantity:
     least: float = 0.0
 
     @property
-    def cut(self) -> bool:
-        return self.low < self.least
+    def cut(self) -> float:
+        """The share of the range that lies below `least`."""
+        return (self.least - self.low) / (self.high - self.low) if self.low < self.least else 0.0
 
     @property
     def uncertain(self) -> bool:

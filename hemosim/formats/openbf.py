@@ -27,6 +27,10 @@ MAX_INFLOW_M3_S = 0.01
 TIME_JITTER = 0.005
 
 
+# It starts with a number, or ends with one that has a fraction or an exponent.
+_LIKE_DATA = re.compile(r"""^["']?[-+.]?\d|[\s;,]["']?[-+]?\d*([.,]|[.,]?\d*[eE][-+]?)\d+["']?$""")
+
+
 def _switched_off(value: bool) -> bool:
     if value:
         raise ValueError("changes the physics and is not implemented; remove it or set it to false")
@@ -180,7 +184,7 @@ def _read_inlet(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
     rows: list[list[float]] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         line = line.partition("#")[0].strip(" \t;,")
-        if not line or not (rows or re.match(r"""["']?[-+.]?\d""", line)):
+        if not line or not (rows or _LIKE_DATA.search(line)):
             continue
         cells = re.split(r"[\s;]+", line)
         cells = line.split(",") if len(cells) == 1 or ", " in line else cells
@@ -196,9 +200,9 @@ def _read_inlet(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
     if len(rows) < 2:
         raise InputError(f"{path}: needs at least two lines of time and flow")
     times, flows, lines = np.array(rows).T
-    if not 0.05 <= times[-1] <= 30 or times[0] < 0:
+    if not 0.05 <= times[-1] <= 30 or not 0 <= times[0] <= 0.05 * times[-1]:
         raise InputError(
-            f"{path}: time runs from {times[0]:g} to {times[-1]:g}; expected one beat, in s"
+            f"{path}: time runs from {times[0]:g} to {times[-1]:g}; expected one beat from 0, in s"
         )
     backwards = np.maximum.accumulate(times) - times > TIME_JITTER * times[-1]
     if backwards.any():

@@ -10,6 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -78,11 +79,15 @@ class Kernel:
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
         entry = hashlib.sha256(repr(signature).encode()).hexdigest()[:16]
-        # Numba reads this setting when a function is decorated, and has no other way to choose.
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(cache_folder() / entry)
+        folder = cache_folder() / entry
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        # Numba would move on to a folder of its own choice, where code can go stale.
+        cached = os.access(folder, os.W_OK)
+        # It reads this setting when a function is decorated, and has no other way to choose.
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled = numba.njit(self.function, cache=True, nogil=True, error_model="numpy")
+            compiled = numba.njit(self.function, cache=cached, nogil=True, error_model="numpy")
         finally:
             numba.config.CACHE_DIR = users_folder
         compiled.compile(signature)

@@ -100,5 +100,6 @@ class Workspace:
             for block, places in zip(values.values(), rows, strict=True)
         ]
         stacked = np.empty((samples, sum(map(len, rows))), self.packing.dtype)
-        np.concatenate(blocks, axis=1, out=stacked, casting="same_kind")
+        with np.errstate(over="ignore"):  # such a sample ends as not finite
+            np.concatenate(blocks, axis=1, out=stacked, casting="same_kind")
         return np.concatenate(rows), stacked

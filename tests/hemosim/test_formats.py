@@ -94,6 +94,7 @@ def test_inlet_files_as_people_save_them(openbf, inlet):
     ("inlet", "message"),
     [
         ("0 5\n1 5\n", "another unit"),
+        ("n/a 1e-6\n0.01 0\n1 0\n", "line 1"),
         ("0 1e-6\n0.5 x\n1 1e-6\n", "line 2"),
         ("0 0\n0.7 0\n0.3 0\n1 0\n", "line 3"),
     ],

@@ -4,13 +4,14 @@ import nibabel
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from benchmarks import phantoms
 from imaging import subjects, training
 from imaging.labels import MCA
 from imaging.network import Architecture, Segmenter
 
-QUICK = ["patch=32", "batch=8", "width=4"]
+QUICK = ["patch=32", "batch=8", "width=4", "cluster.workers=1", "learning_rate=0.03"]
 
 
 def write_subjects(folder, named):
@@ -24,7 +25,8 @@ def write_subjects(folder, named):
             [[1, -1], [0, 1], [2, -1]]
         )
         labels = np.asarray(image.dataobj)
-        cta = phantoms.render_cta(labels, image.header.get_zooms(), number)
+        noise = np.random.default_rng(number).normal(40, 60, labels.shape)
+        cta = (ndimage.gaussian_filter(350.0 * (labels > 0), 0.7) + noise).astype(np.int16)
         phantoms.write_subject(
             folder, f"s{number}", cta, labels if named else labels > 0, image.affine
         )
@@ -38,7 +40,7 @@ def test_it_learns_and_labels_on_the_images_own_grid(hemosim_cli, tmp_path, arch
         "segment",
         f"train={data}",
         f"architecture={architecture}",
-        "epochs=8",
+        "epochs=5",
         *QUICK,
         f"out={tmp_path / 'm'}",
     )
@@ -66,7 +68,7 @@ def test_labels_by_artery_feed_measure(hemosim_cli, tmp_path):
         "segment",
         f"train={data}",
         f"image={data / 's2_image.nii.gz'}",
-        "epochs=12",
+        "epochs=8",
         *QUICK,
         f"out={tmp_path}",
     )

@@ -78,13 +78,19 @@ def test_a_row_and_a_yaml_file_are_the_same_patient(read):
         as_csv([["", *row, ""] for row in [HEADER, *ROWS]]),
         as_csv(
             [
+                [*row, extra]
+                for row, extra in zip([HEADER, *ROWS], ["Remarks", "x", ""], strict=True)
+            ]
+        ),
+        as_csv(
+            [
                 HEADER,
                 ["007", "63 years", "100.5 mmHg", "83%", "Not seen", "2.9 mm"],
                 ["b", "70", "95", "70", "0.6 to 1.4", "N/A"],
             ]
         ),
     ],
-    ids=["semicolons", "tabs", "bom", "title", "case", "margins", "typed"],
+    ids=["semicolons", "tabs", "bom", "title", "case", "margins", "extra", "typed"],
 )
 def test_files_as_people_save_them(read, text):
     assert patients(read(text)) == patients(read(as_csv([HEADER, *ROWS])))
@@ -130,11 +136,12 @@ def test_all_errors_are_listed_with_row_and_column_and_spare_the_other_rows(read
             "did you mean arteries.l_mca.diameter_mm",
         ),
         (as_csv([[*HEADER, "Age"], *ROWS]), "age is given twice"),
+        (as_csv([[*HEADER, "Right MCA"], *ROWS]), "unknown column right_mca"),
         (as_csv([HEADER]), "0 patients"),
         (as_csv([HEADER, *[ROWS[0]] * (tables.MAX_ROWS + 1)]), "limit"),
         ("hello", "no header"),
     ],
-    ids=["misspelt", "twice", "empty", "long", "prose"],
+    ids=["misspelt", "twice", "informal", "empty", "long", "prose"],
 )
 def test_faults_of_a_whole_table(read, text, message):
     with pytest.raises(InputError, match=message):

@@ -94,4 +94,4 @@ def test_distributions_of_a_measurement():
     assert quantity.quantile(np.array([0.5, 0.975]), "lognormal") == pytest.approx(
         [0.5, 1.2], rel=1e-3
     )
-    assert quantity.cut
+    assert quantity.cut == pytest.approx(0.3 / 1.4)
