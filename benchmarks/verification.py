@@ -167,7 +167,7 @@ def ageing() -> None:
 if __name__ == "__main__":
     if not SHARED.exists():
         raise SystemExit(f"The reference data are expected in {SHARED}")
-    FIGURES.mkdir(exist_ok=True)
+    FIGURES.mkdir(parents=True, exist_ok=True)
     flow_shares()
     ageing()
     numerics()

@@ -46,14 +46,17 @@ def normal_key(text: str) -> str:
 
 def read_table(
     path: Path, is_header: Callable[[Cells], bool], expected: str
-) -> tuple[Cells, list[Row]]:
-    """The headings and rows under the first line that `is_header` accepts."""
+) -> tuple[dict[str, str], list[Row]]:
+    """The first line that `is_header` accepts, as normal keys with their headings, and the rows under it."""
     from_excel = path.suffix.lower() == ".xlsx"
     for lines in _sheets(path) if from_excel else _separated(path):
         for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
             header = [normal_key(cell) for cell in line]
             if is_header(header):
-                return [name for name in header if name], _rows(path, header, lines, number + 1)
+                headings = {
+                    key: cell.strip() for key, cell in zip(header, line, strict=True) if key
+                }
+                return headings, _rows(path, header, lines, number + 1)
     raise InputError(f"{path}: no header in the first {HEADER_WITHIN} rows; expected {expected}")
 
 

@@ -51,7 +51,7 @@ def _read(
     pair: tuple[Path, Path], voxel_mm: float | None
 ) -> tuple[volumes.Volume, NDArray[np.uint8]]:
     image, mask = (volumes.read(path, voxel_mm) for path in pair)
-    if image.data.shape != mask.data.shape or not np.allclose(image.affine, mask.affine, atol=0.05):
+    if not mask.on_grid_of(image):
         raise InputError(f"{pair[1]}: not on the same grid as {pair[0].name}")
     if mask.data.max() == 255 and np.isin(mask.data, (0, 255)).all():
         return image, (mask.data > 0).astype(np.uint8)

@@ -36,6 +36,11 @@ class Volume:
     def spacing(self) -> Array:
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
+    def on_grid_of(self, other: "Volume") -> bool:
+        return self.data.shape == other.data.shape and np.allclose(
+            self.affine, other.affine, atol=0.05
+        )
+
 
 def stem(path: Path) -> str:
     """A file's name without its endings."""

@@ -19,8 +19,8 @@ LEAST_OUTLET_MM = 0.5
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "~", "-", "–", "—", "not measured"}
 SIDE_WORDS = {"r": "right", "l": "left"}
 
-_NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
-_RANGE = re.compile(rf"\[?\s*({_NUMBER})\s*(?:,\s|[;–-]|to)\s*({_NUMBER})\s*\]?")
+NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
+_RANGE = re.compile(rf"\[?\s*({NUMBER})\s*(?:,\s|[;–-]|to)\s*({NUMBER})\s*\]?")
 _TIGHT_RANGE = re.compile(r"\[([\d.]+),([\d.]+)\]")
 
 
@@ -37,7 +37,7 @@ class Number:
         bare = text.casefold().replace("−", "-").removesuffix(self.unit.casefold()).strip()
         if re.fullmatch(r"\d{1,3}( \d{3})+([.,]\d+)?", bare):
             bare = bare.replace(" ", "")
-        if not re.fullmatch(_NUMBER, bare):
+        if not re.fullmatch(NUMBER, bare):
             raise ValueError(f"{text!r} is not a number{f' in {self.unit}' if self.unit else ''}")
         readings = [float(bare.replace(",", "."))]
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", bare):

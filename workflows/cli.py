@@ -1,6 +1,7 @@
 """`hemosim COMMAND key=value ...`. Help is answered before anything slow is imported."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,10 @@ COMMANDS = {
     "train": ("train or search for a surrogate", "surrogate=guided out=runs/study"),
     "measure": ("patient files and variants from label maps", "labels=maps/ out=runs/measured"),
     "segment": ("train on angiograms, or label one", "image=scan.nii.gz model=runs/segmented"),
+    "explain": (
+        "what predicts an outcome in a table",
+        "table=cases.csv target=ruptured ignore=[id]",
+    ),
     "status": ("what is done, left and failed", "out=runs/study"),
     "submit": (
         "run a command's driver as a SLURM job",
@@ -42,6 +47,12 @@ def key_files(command: str) -> list[Path]:
     return [CONF / "keys" / f"{stage}.yaml" for stage in stages]
 
 
+def default_choices(command: str) -> dict[str, str]:
+    """The groups that a command has, each with its default."""
+    text = "" if command == "submit" else (CONF / f"{command}.yaml").read_text("utf-8")
+    return dict(re.findall(r"- (\w+): (\w+)", text))
+
+
 def _help(command: str | None) -> str:
     names = [command] if command else list(COMMANDS)
     lines = ["usage: hemosim COMMAND key=value ...", ""]
@@ -55,9 +66,9 @@ def _help(command: str | None) -> str:
     if keys:
         lines += ["", "keys under cluster.:" if command == "submit" else "keys:"]
         lines += [f"  {key}" for key in dict.fromkeys(keys)]
-    if command in ("run", "generate", "train", "assess"):
+    if command and (cluster := default_choices(command).get("cluster")):
         lines.append(
-            "  cluster: threads     # or processes, slurm, scheduler; and cluster.workers=N"
+            f"  cluster: {cluster:11} # threads, processes, slurm, scheduler; and cluster.workers=N"
         )
     if command in ("run", "train"):
         lines += ["  surrogate: guided    # or paper", "  search: none         # or halving, grid"]

@@ -222,9 +222,33 @@ class Simulate(Command):
 
 
 class Measure(Clustered):
-    labels: Existing
+    labels: Existing | None
+    perfusion: Existing | None
     groups: Existing | None
     voxel_mm: Voxel | None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Any:
+        if bool(self.labels) == bool(self.perfusion):
+            raise ValueError("give labels= or perfusion=")
+        return self
+
+
+class Explain(Stage):
+    table: Existing
+    target: str
+    positive: Annotated[
+        str | None, BeforeValidator(lambda value: None if value is None else str(value))
+    ]
+    ignore: list[str]
+    categorical: list[str]
+    patient_column: str | None
+    models: Annotated[
+        list[Literal["logistic", "svm", "forest", "xgboost", "mlp", "bart"]], Field(min_length=1)
+    ]
+    repeats: Annotated[int, Field(ge=1, le=10_000)]
+    folds: Annotated[int, Field(ge=2, le=100)]
+    feature_sets: dict[str, Annotated[list[str], Field(min_length=1)]]
 
 
 class Segment(Stage):
@@ -258,6 +282,7 @@ SCHEMAS: dict[str, type[Command]] = {
     "assess": Assess,
     "measure": Measure,
     "segment": Segment,
+    "explain": Explain,
     "template": Command,
     "status": Command,
 }

@@ -17,6 +17,7 @@ from typing import Any, Protocol
 import dask
 from dask.callbacks import Callback
 
+from hemosim.errors import InputError
 from workflows import config
 from workflows.folder import Artefact, Folder, Scratch
 from workflows.progress import Progress
@@ -144,6 +145,11 @@ def complete(
         tasks = [partial(steps[i].task, pool.cores_each(len(left))) for i in left]
         pool.run(Job(tasks, progress, finished, tick, gpu))
     return summaries
+
+
+def raise_errors(summaries: list[dict[str, Any]]) -> None:
+    if errors := [summary["error"] for summary in summaries if "error" in summary]:
+        raise InputError("\n".join(errors))
 
 
 @contextmanager

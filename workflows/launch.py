@@ -17,15 +17,15 @@ from omegaconf.errors import OmegaConfBaseException
 from hemosim.errors import HemosimError, InputError
 from hemosim.files import read_yaml, suggestion, validated
 from workflows import config
-from workflows.cli import COMMANDS, CONF, key_files
+from workflows.cli import COMMANDS, CONF, default_choices, key_files
 
 # Their values are text, whatever Hydra's grammar would make of a space, a bracket or an accent.
 TEXT_KEYS = re.compile(
-    r"out|patient|network|data|model|labels|groups|image|train|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
+    r"out|patient|network|data|model|labels|groups|image|train|perfusion|table|target|patient_column|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
 )
-GROUPS = {"cluster", "surrogate", "search"}
-SUBMITTABLE = ("run", "generate", "train", "assess", "measure", "segment")
+SUBMITTABLE = ("run", "generate", "train", "assess", "measure", "segment", "explain")
 EXTRAS = {"nibabel": "imaging", "skimage": "imaging"}
+EXTRAS |= dict.fromkeys(("sklearn", "shap", "lime", "xgboost", "stochtree"), "explain")
 
 
 def launch(arguments: list[str]) -> int:
@@ -69,9 +69,8 @@ def _check_keys(command: str, arguments: list[str]) -> None:
     known: set[str] = set()
     for file in key_files(command):
         known |= _dotted(read_yaml(file))
-    for group in GROUPS & config.SCHEMAS[command].model_fields.keys():
+    for group, default in default_choices(command).items():
         options = [path.stem for path in sorted((CONF / group).glob("*.yaml"))]
-        default = {"cluster": "threads", "surrogate": "guided", "search": "none"}[group]
         for option in pairs.get(group, default).split(","):
             if option not in options:
                 raise InputError(f"{group}: {option!r} is not one of {', '.join(options)}")
@@ -82,9 +81,9 @@ def _check_keys(command: str, arguments: list[str]) -> None:
                 else set()
             )
     for key in (key.lstrip("+~") for key in pairs):
-        if key not in known and not key.startswith("hydra"):
+        if key not in known and not key.startswith(("hydra", "feature_sets.")):
             group = key.split(".")[0]
-            hint = f"; its keys depend on {group}=" if group in GROUPS & known else ""
+            hint = f"; its keys depend on {group}=" if group in default_choices(command) else ""
             raise InputError(f"{key}: unknown key for {command}{suggestion(key, known) or hint}")
 
 

@@ -1,4 +1,4 @@
-"""`hemosim measure`: patient files and variants from label maps."""
+"""`hemosim measure`: patient files and variants from label maps, or features of perfusion maps."""
 
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,14 @@ from nibabel.affines import apply_affine
 from hemosim import tables
 from hemosim.errors import InputError
 from hemosim.files import replacing, write_text
-from imaging import circle, patient_file, variants, volumes
+from imaging import circle, patient_file, perfusion, variants, volumes
 from imaging.labels import LabelMap
+from uq.fields import FIELDS
 from workflows import config, engine
 from workflows.folder import Artefact, Folder, checksum, fingerprint
 
 PATIENTS, VARIANTS, PREVALENCE = "patients", "variants.csv", "prevalence.csv"
+PERFUSION = "perfusion.csv"
 
 
 def measure_map(
@@ -53,7 +55,7 @@ def _groups(path: Path, ids: list[str]) -> dict[str, dict[str, str]]:
                 if row.stray
                 else "listed twice"
                 if name in ids
-                else "no label map has this ID"
+                else "no subject has this ID"
             )
             raise InputError(f"{path}: row {row.number}: column id: {cause}")
     return {
@@ -80,7 +82,70 @@ def _deliver(folder: Folder, name: str, text: str) -> None:
     write_text(original, text)
 
 
+def perfusion_of(
+    subject: Path, side: str | None, voxel_mm: float | None, artefact: Artefact, _: int
+) -> dict[str, Any]:
+    try:
+        return artefact.commit([], perfusion.features(subject, side, voxel_mm))
+    except InputError as error:
+        return {"error": str(error)}
+
+
+def _perfusion(settings: config.Measure, source: Path) -> None:
+    """The columns of `groups` are carried over, so that the table can go straight to `explain`."""
+    if not source.is_dir():
+        raise InputError(f"perfusion: {source} is not a folder")
+    subjects = sorted(
+        path for path in source.iterdir() if path.is_dir() and path.name[0] != "."
+    ) or [source]
+    groups = (
+        _groups(settings.groups, [subject.name for subject in subjects]) if settings.groups else {}
+    )
+    sides = groups.pop("side", None)
+    with engine.session(settings) as (folder, pool):
+        folder.claim(PERFUSION)
+        steps = []
+        for subject in subjects:
+            try:
+                side = (
+                    None
+                    if sides is None
+                    else FIELDS["operated_side"](sides.get(subject.name, "right"))
+                )
+            except ValueError as error:
+                raise InputError(f"{settings.groups}: column side: {error}") from None
+            files = {name: checksum(path) for name, path in perfusion.maps_in(subject).items()}
+            artefact = Artefact(
+                folder.private / "perfusion" / subject.name,
+                fingerprint(files, side, settings.voxel_mm),
+            )
+            steps.append(
+                engine.Step(
+                    artefact, partial(perfusion_of, subject, side, settings.voxel_mm, artefact)
+                )
+            )
+        results = engine.complete(folder, pool, "measure", "subjects", steps)
+        rows = [
+            {"id": subject.name}
+            | {column: values.get(subject.name) for column, values in groups.items()}
+            | found
+            for subject, found in zip(subjects, results, strict=True)
+            if "error" not in found
+        ]
+        if columns := list(dict.fromkeys(key for row in rows for key in row)):
+            tables.write_table(
+                folder.path / PERFUSION,
+                columns,
+                [[row.get(key) for key in columns] for row in rows],
+            )
+            print(f"Features of {len(rows)} subjects: {folder.path / PERFUSION}")
+    engine.raise_errors(results)
+
+
 def main(settings: config.Measure) -> None:
+    if settings.perfusion:
+        return _perfusion(settings, settings.perfusion)
+    assert settings.labels
     paths = volumes.files_in(settings.labels)
     ids = [volumes.stem(path) for path in paths]
     if len({name.casefold() for name in ids}) < len(ids):
@@ -116,5 +181,4 @@ def main(settings: config.Measure) -> None:
                 variants.COMPARISON_COLUMNS,
                 variants.compare(measured, groups),
             )
-    if errors := [row["error"] for row in rows if "error" in row]:
-        raise InputError("\n".join(errors))
+    engine.raise_errors(rows)

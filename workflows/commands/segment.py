@@ -101,8 +101,7 @@ def _label(
             )
         )
     rows = engine.complete(folder, pool, "segment", "images", work, gpu=True)
-    if errors := [row["error"] for row in rows if "error" in row]:
-        raise InputError("\n".join(errors))
+    engine.raise_errors(rows)
     print(f"Label maps: {folder.path / LABELS}")
 
 

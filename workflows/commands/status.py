@@ -8,7 +8,7 @@ from workflows import config, progress, store
 from workflows.commands.generate import describe
 from workflows.folder import Folder
 
-STAGES = ("generate", "search", "train", "assess", "measure", "segment-train", "segment")
+STAGES = ("generate", "search", "train", "assess", "measure", "segment-train", "segment", "explain")
 
 
 def _line(stage: str, state: dict[str, Any], running: bool) -> str:

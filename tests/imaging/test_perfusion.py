@@ -1,0 +1,61 @@
+import csv
+
+import nibabel
+import numpy as np
+import pytest
+
+from imaging import perfusion
+
+
+def write_subject(folder, flipped=False, shape=(40, 50, 20)):
+    """Grey matter lies above white. The contrast arrives later towards the front, so the watershed is
+    the front tenth. Flow is 50 (grey) or 20 (white), 10 less in the watershed, and 4 less on the left."""
+    right, forward, up = np.indices(shape)
+    maps = {"ttp": forward * 0.1, "gm": up >= 10, "wm": up < 10}
+    maps["cbf"] = np.where(up >= 10, 50.0, 20.0) - 10 * (forward >= 45) - 4 * (right < 20)
+    maps["cbf"][30, 10, 15] = np.nan
+    folder.mkdir(parents=True)
+    for name, values in maps.items():
+        image = nibabel.Nifti1Image(values.astype("f4"), np.diag([2.0, 2, 3, 1]))
+        nibabel.save(
+            image.as_reoriented([[1, -1], [0, 1], [2, 1]]) if flipped else image,
+            folder / f"{name}.nii.gz",
+        )
+    return folder
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_phantom_with_known_means(tmp_path, flipped):
+    found = perfusion.features(write_subject(tmp_path / "s", flipped), None)
+    assert len(found) == 2 * 12
+    for region, right in {
+        "gm.inside": 40,
+        "gm.outside": 50,
+        "wm.inside": 10,
+        "wm.outside": 20,
+    }.items():
+        assert [
+            found[f"cbf.{region}.{half}"] for half in ("right", "left", "difference")
+        ] == pytest.approx([right, right - 4, 4])
+    assert found["ttp.gm.inside.left"] == pytest.approx(4.7)
+
+
+def test_the_table_follows_the_side_and_carries_the_groups(hemosim_cli, tmp_path):
+    for name in "abc":
+        write_subject(tmp_path / "maps" / name)
+    nibabel.save(
+        nibabel.Nifti1Image(np.ones((4, 4, 4), "f4"), np.eye(4)), tmp_path / "maps/c/cvr.nii"
+    )
+    (tmp_path / "g.csv").write_text("id,group,side\na,patient,Left\nb,control,\n")
+    arguments = [
+        "measure",
+        f"perfusion={tmp_path / 'maps'}",
+        f"groups={tmp_path / 'g.csv'}",
+        f"out={tmp_path}",
+    ]
+    assert "cvr.nii: not on the same grid" in hemosim_cli(*arguments, status=1).err
+    with (tmp_path / "perfusion.csv").open() as file:
+        rows = [
+            (row["group"], float(row["cbf.gm.inside.difference"])) for row in csv.DictReader(file)
+        ]
+    assert rows == [("patient", -4), ("control", 4)]

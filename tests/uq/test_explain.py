@@ -1,0 +1,190 @@
+import csv
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+from hemosim import InputError
+from hemosim.tables import write_table
+from uq.explain import classifiers, data, forests, scores, study
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def noise(rows, features, seed):
+    random = np.random.default_rng(seed)
+    outcome = random.permutation(np.arange(rows) % 2)
+    names = [str(i) for i in range(max(rows, features))]
+    return data.Cohort(
+        names[:features],
+        random.normal(size=(rows, features)),
+        {},
+        outcome,
+        "1",
+        np.arange(rows),
+        names[:rows],
+    )
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """Only `<signal>` bears on the outcome. There are gaps, a category, and two rows a patient."""
+    random = np.random.default_rng(0)
+    rows = []
+    for number in range(90):
+        signal, *rest = random.normal(size=4)
+        outcome = "Yes" if signal + 0.4 * random.normal() > 0.3 else "no"
+        rows.append(
+            [
+                f"p{number // 2}",
+                rest[0],
+                signal,
+                None if number % 7 == 0 else rest[1],
+                random.choice(["a", "B", "c"]),
+                outcome,
+            ]
+        )
+    write_table(
+        tmp_path / "t.csv", ["Patient", "noise", "<signal>", "gappy", "site", "Bad outcome"], rows
+    )
+    return tmp_path / "t.csv"
+
+
+def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, planted, tmp_path):
+    out = tmp_path / "out"
+    keys = [
+        f"table={planted}",
+        "target=bad outcome",
+        "patient_column=patient",
+        "folds=3",
+        "cluster=threads",
+        f"out={out}",
+    ]
+    arguments = ["explain", *keys, "+feature_sets.rest=[noise,gap*]", "cluster.workers=1"]
+    assert "lean most on <signal>" in hemosim_cli(*arguments, "repeats=3").out
+    found, (first, *others) = table(out / "metrics.csv"), table(out / "importance.csv")
+    assert [row["model"] for row in found] == list(classifiers.MODELS)
+    assert all(
+        float(row["auc"]) > 0.85 and float(row["auc_low"]) < float(row["auc"]) for row in found
+    )
+    assert first.pop("feature") == "<signal>" and len(first) == 3 * 6 + 1
+    assert all(float(first[column]) > max(float(row[column]) for row in others) for column in first)
+    assert float(table(out / "comparisons.csv")[-1]["p"]) < 1e-3
+    page = (out / "report.html").read_text()
+    assert "12 of 12: raises" in page and "<signal>" not in page
+
+    times = {path: path.stat().st_mtime_ns for path in out.glob(".hemosim/splits/*/.done.json")}
+    hemosim_cli(*arguments, "repeats=4")
+    assert len(times) == 4 and all(path.stat().st_mtime_ns == time for path, time in times.items())
+
+
+def test_with_shuffled_labels_auc_is_a_half_selection_included(monkeypatch):
+    """Among 100 features of noise, selecting on all rows would give an AUC near 0.8."""
+    monkeypatch.setattr(forests, "TREES", 40)
+    monkeypatch.setattr(forests, "SIZES", (4,))
+    selected, tuned = [], []
+    for seed in range(25):
+        cohort = noise(40, 100, seed)
+        train, test = data.splits(cohort, 2, 1, seed)[0]
+        selected.append(
+            scores.auc(
+                cohort.outcome[test], np.array(forests.best_k(cohort, train, test, seed)["4"])
+            )
+        )
+        predict = classifiers.fit(
+            "svm", cohort, train, classifiers.Preparation.fit(cohort, train), seed
+        )
+        tuned.append(scores.auc(cohort.outcome[test], predict(cohort.values[test])))
+    assert [np.mean(selected), np.mean(tuned)] == pytest.approx(
+        [0.5, 0.5], abs=0.07
+    )  # 2.6 standard errors
+
+
+def test_nothing_is_learnt_from_the_test_rows():
+    cohort = noise(40, 3, 0)
+    cohort.values[::5, 0] = np.nan
+    train, test = data.splits(cohort, 4, 1, 0)[0]
+    plan = study.Plan(("logistic", "mlp"), {}, 0, 0)
+    before = study.run_split(cohort, plan, 0, train, test)["scores"]
+    cohort.values[test[1:]], cohort.outcome[test] = 1e3, 1 - cohort.outcome[test]
+    after = study.run_split(cohort, plan, 0, train, test)["scores"]
+    assert [found[0] for found in after.values()] == pytest.approx(
+        [found[0] for found in before.values()]
+    )
+
+
+def test_a_patients_rows_stay_together(planted):
+    cohort = data.read_cohort(planted, "bad outcome", patient_column="Patient")
+    splits = data.splits(cohort, 5, 12, 0)
+    assert len(splits) == 12 and sorted(np.concatenate([test for _, test in splits[:5]])) == list(
+        range(90)
+    )
+    assert not any(
+        set(cohort.patients[train]) & set(cohort.patients[test]) for train, test in splits
+    )
+
+
+def test_delong_matches_the_definition_with_ties():
+    random = np.random.default_rng(1)
+    outcome = random.integers(2, size=60)
+    pair = np.round(
+        outcome * np.array([[1.0], [0.5]]) + random.normal(size=(2, 60)) + random.normal(size=60), 1
+    )
+    kernel = (np.sign(pair[:, outcome == 1, None] - pair[:, None, outcome == 0]) + 1) / 2
+    covariance = (
+        np.cov(kernel.mean(axis=2)) / kernel.shape[1]
+        + np.cov(kernel.mean(axis=1)) / kernel.shape[2]
+    )
+    areas = [metrics.roc_auc_score(outcome, each) for each in pair]
+    p = stats.chi2.sf((areas[0] - areas[1]) ** 2 / (np.array([1, -1]) @ covariance @ [1, -1]), 1)
+    assert scores.delong(outcome, *pair) == pytest.approx((*areas, p))
+
+
+def test_metrics_are_scikit_learns():
+    random = np.random.default_rng(2)
+    outcome = random.integers(2, size=80)
+    found = 0.3 * outcome + 0.7 * random.random(80)
+    false, true, _ = metrics.roc_curve(outcome, found)
+    labels = [
+        metrics.accuracy_score,
+        metrics.balanced_accuracy_score,
+        metrics.precision_score,
+        metrics.recall_score,
+        metrics.f1_score,
+    ]
+    *plain, sensitivity, specificity = scores.of_split(
+        outcome, found, scores.youden_threshold(outcome, found)
+    )
+    assert plain == pytest.approx(
+        [metrics.roc_auc_score(outcome, found), *(f(outcome, found > 0.5) for f in labels)]
+    )
+    assert sensitivity + specificity - 1 == pytest.approx(max(true - false))
+
+
+def test_more_splits_do_not_shrink_the_interval_to_nothing():
+    _, low, high = scores.mean_and_interval(np.tile([0.6, 0.8], 5000), folds=10)
+    assert (high - low) / 2 == pytest.approx(1.96 * 0.1 / 3, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda n: {"y": 1}, "only one class"),
+        (lambda n: {"y": n % 3}, "3 classes"),
+        (lambda n: {"name": f"case {n}"}, "column name looks like an identifier"),
+        (lambda n: {"Patient ID": 1000 + 7 * n}, "column Patient ID looks like an identifier"),
+        (lambda n: {"k": n}, "column k looks like an identifier"),
+        (lambda n: {"x": "high" if n == 3 else n / 7}, "row 5: column x: 'high' is not a number"),
+        (lambda n: {"x": "1,200" if n == 3 else n * 9}, "is the comma a decimal point"),
+        (lambda n: {"y": int(n < 7)}, "too few rows for 10 folds"),
+    ],
+)
+def test_faults_of_a_table_are_named(tmp_path, change, message):
+    rows = [{"x": n / 7, "y": n % 2} | change(n) for n in range(30)]
+    write_table(tmp_path / "t.csv", list(rows[0]), [list(row.values()) for row in rows])
+    with pytest.raises(InputError, match=message):
+        data.splits(data.read_cohort(tmp_path / "t.csv", "y"), 10, 1, 0)

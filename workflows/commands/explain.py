@@ -1,0 +1,66 @@
+"""`hemosim explain`: a task for each split of the table, then one report."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from uq.explain import data, forests, report, study
+from workflows import config, engine
+from workflows.folder import Artefact, fingerprint
+
+
+def _committed(artefact: Artefact, work: Callable[[], dict[str, Any]], _: int) -> dict[str, Any]:
+    return artefact.commit([], work())
+
+
+def main(settings: config.Explain) -> None:
+    for module in ("shap", "lime", "xgboost", "stochtree"):  # the workers import them
+        if not find_spec(module):
+            raise ModuleNotFoundError(name=module)
+    reading = settings.model_dump(
+        include={"target", "ignore", "categorical", "patient_column", "positive"}
+    )
+    cohort = data.read_cohort(settings.table, **reading)
+    sets = {
+        name: study.matching(cohort, name, patterns)
+        for name, patterns in settings.feature_sets.items()
+    }
+    plan = study.Plan(tuple(dict.fromkeys(settings.models)), sets, settings.folds, settings.seed)
+    splits = data.splits(cohort, plan.folds, settings.repeats, plan.seed)
+    content = b"".join(
+        array.tobytes() for array in (cohort.values, cohort.outcome, cohort.patients)
+    )
+    shared = hashlib.sha256(content).hexdigest(), cohort.values.shape, cohort.levels, plan
+
+    work: dict[Any, Any] = (
+        {"forest": partial(forests.elimination, cohort, plan.seed)}
+        if "forest" in plan.models
+        else {}
+    )
+    work |= {
+        number: partial(study.run_split, cohort, plan, number, *rows)
+        for number, rows in enumerate(splits)
+    }
+    with engine.session(settings) as (folder, pool):
+        folder.claim(*report.FILES)
+        artefacts = [
+            Artefact(folder.private / "splits" / str(key), fingerprint(shared, key)) for key in work
+        ]
+        steps = [
+            engine.Step(a, partial(_committed, a, each))
+            for a, each in zip(artefacts, work.values(), strict=True)
+        ]
+        results = dict(
+            zip(work, engine.complete(folder, pool, "explain", "tasks", steps), strict=True)
+        )
+        forest = results.pop("forest", None)
+        print(
+            report.write(
+                folder.path,
+                study.Findings(cohort, plan, list(results.values()), forest),
+                settings.target,
+            )
+        )
+        print(f"Report: {folder.path / 'report.html'}")
