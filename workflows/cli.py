@@ -1,5 +1,6 @@
 """`hemosim COMMAND key=value ...`. Help is answered before anything slow is imported."""
 
+import io
 import os
 import re
 import signal
@@ -97,6 +98,8 @@ def main() -> NoReturn:
     # We run one task a core, so the numerical libraries must not start threads of their own.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         status = execute(sys.argv[1:])

@@ -179,7 +179,7 @@ class Assess(Stage):
     patient: Existing | None
     model: str | None
     network: Existing | None
-    draws: Annotated[int, Field(ge=32, le=5_000_000)]
+    draws: Annotated[int, Field(ge=32, le=2_000_000)]
     sampler: Literal["sobol", "random", "paper"]
     distribution: Literal["uniform", "normal", "lognormal"]
     shared_bias: Annotated[float, Field(ge=0, le=1)]

@@ -1,6 +1,5 @@
 """The six classifiers. Imputation, scaling and tuning see the training rows alone."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -24,9 +22,6 @@ INNER_FOLDS = 3
 TREES = 150
 
 Predict = Callable[[Array], Array]  # the chance of the outcome, were both classes equally common
-
-# The network's budget of iterations is part of its regularisation.
-warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
 
 
 def forest(x: Array, y: Any, seed: int, trees: int = TREES) -> Any:
@@ -70,7 +65,9 @@ def _xgboost(x: Array, y: Any, seed: int, depth: int) -> Predict:
 
 
 def _mlp(x: Array, y: Any, seed: int, penalty: float) -> Predict:
-    model = MLPClassifier((16,), alpha=penalty, solver="lbfgs", max_iter=60, random_state=seed)
+    model = MLPClassifier(
+        (16,), "tanh", alpha=penalty, solver="lbfgs", tol=1e-3, max_iter=5000, random_state=seed
+    )
     return _probability(model.fit(x, y, sample_weight=compute_sample_weight("balanced", y)))
 
 
