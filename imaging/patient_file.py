@@ -109,7 +109,7 @@ def picture(circle: Circle, voxels: Any) -> bytes:
         sizes.text(
             0,
             1,
-            "\n".join([f"{'mm, as far as seen':21}across  along", *rows]),
+            "\n".join([f"{'mm, as far as seen':21}across  along", *rows]).replace(" ", "\u00a0"),
             family="monospace",
             fontsize=7,
             va="top",

@@ -6,8 +6,6 @@ The definitions and tests are those of the CTA study in docs/imaging.md.
 from itertools import combinations
 from typing import Any
 
-from scipy import stats
-
 from imaging.circle import Circle
 
 SEGMENTS = ["l_a1", "r_a1", "acoa", "l_pcoa", "r_pcoa", "l_p1", "r_p1"]
@@ -54,6 +52,8 @@ def classify(circle: Circle) -> dict[str, str]:
 
 def significance(with_a: int, size_a: int, with_b: int, size_b: int) -> tuple[str, float]:
     """Pearson's chi-square, or Fisher's exact test where a count is expected to be under 5."""
+    from scipy import stats  # slow to import, and only groups need it
+
     table = [[with_a, size_a - with_a], [with_b, size_b - with_b]]
     if stats.contingency.expected_freq(table).min() < 5:
         return "Fisher", float(stats.fisher_exact(table).pvalue)

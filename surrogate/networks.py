@@ -19,8 +19,8 @@ CHUNK = 2040  # fits the cache; not a power of two, whose strides would collide 
 
 
 def _linear(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
-    """Initialised without torch's global generator, which concurrent trials would share."""
-    layer: nn.Linear = nn.Linear(inputs, outputs, device="meta").to_empty(device="cpu")
+    """Initialised from its own generator: concurrent trials share torch's global one."""
+    layer = nn.Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=inputs**-0.5, generator=generator)
     nn.init.zeros_(layer.bias)
     return layer

@@ -1,5 +1,6 @@
 """`hemosim COMMAND key=value ...`. Help is answered before anything slow is imported."""
 
+import gc
 import io
 import os
 import re
@@ -100,6 +101,7 @@ def main() -> NoReturn:
         os.environ.setdefault(name, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000, 50, 100)  # the default spends a fifth of start-up looking for cycles
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         status = execute(sys.argv[1:])
