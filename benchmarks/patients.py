@@ -1,4 +1,4 @@
-"""The patient analysis, by stage and by command: `python -m benchmarks.patients [COHORT SIZES]`."""
+"""The patient analysis, by stage and command: `python -m benchmarks.patients [SIZES] [KEY=VALUE]`."""
 
 import sys
 import tempfile
@@ -56,7 +56,7 @@ def stages(seed: int) -> None:
     )
 
 
-def commands(seed: int, sizes: list[int], out: Path) -> None:
+def commands(seed: int, sizes: list[int], keys: list[str], out: Path) -> None:
     show(
         "One patient, from command to report",
         command("assess", f"patient={uq.EXAMPLES / 'example-2.yaml'}", f"out={out / '1'}")[0],
@@ -65,13 +65,16 @@ def commands(seed: int, sizes: list[int], out: Path) -> None:
     )
     for count in sizes:
         cohort = write_cohort(out / f"{count}.csv", count, seed)
-        wall, memory = command("assess", f"patient={cohort}", f"out={out / str(count)}")
+        wall, memory = command("assess", f"patient={cohort}", *keys, f"out={out / str(count)}")
         show(f"{count} patients", wall, "s", 7.5 * count)
         show("  peak memory", memory, "GB", 2)
 
 
 if __name__ == "__main__":
     seed = header()
-    stages(seed)
+    sizes = [int(word) for word in sys.argv[1:] if word.isdigit()]
+    keys = [word for word in sys.argv[1:] if "=" in word]
+    if not keys:
+        stages(seed)
     with tempfile.TemporaryDirectory() as scratch:
-        commands(seed, [int(size) for size in sys.argv[1:]] or [40, 400], Path(scratch))
+        commands(seed, sizes or [40, 400], keys, Path(scratch))

@@ -80,9 +80,11 @@ def as_inputs(inputs: ArrayLike) -> Array:
         raise InputError(f"inputs: not an array of numbers: {error}") from None
     if array.ndim != 2 or array.shape[1] != len(INPUTS):
         raise InputError(f"inputs: expected shape (n, {len(INPUTS)}), not {array.shape}")
-    good = (array >= _LEAST) & (array < _BEYOND)
-    if not good.all():
-        sample, index = np.argwhere(~good)[0]
+    for first in range(0, len(array), 4096):  # in parts that fit the cache
+        part = array[first : first + 4096]
+        if (good := (part >= _LEAST) & (part < _BEYOND)).all():
+            continue
+        sample, index = np.argwhere(~good)[0] + (first, 0)
         rule = "above 0" if _LEAST[index] else "at least 0"
         rule += " and below 100" if _BEYOND[index] == 100 else " and finite"
         raise InputError(

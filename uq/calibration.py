@@ -16,6 +16,7 @@ from uq.models import Guarded
 
 TOLERANCE = 1e-3
 MAX_STEPS = 12
+STARVED = 0.05  # of an outlet's target
 SCALE_RANGE = (0.15, 10.0)
 UNKNOWNS = [*range(layout.RESISTANCES.start, layout.RESISTANCES.stop), layout.SCALE]
 TARGETS = [*layout.OUTLET_FLOWS, layout.ARM]
@@ -75,9 +76,9 @@ def calibrate(
         left, used, short = left[going], used[going], short[going]
         if len(left) == 0:
             break
-        result.offset[left] = used - model.steady.resistances(
-            trial[going], np.maximum(reached[going], 1e-3)
-        )
+        error = used - model.steady.resistances(trial[going], np.maximum(reached[going], 1e-3))
+        # A territory that is all but cut off says nothing about its resistance.
+        result.offset[left] = np.where(reached[going] > STARVED * targets[left], error, 0.0)
         if step or informed:
             # A short draw is settled once the same outlets are short again and the rest stand
             # still.

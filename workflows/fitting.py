@@ -1,5 +1,6 @@
 """The training tasks, as they run on a worker. Only here are torch and Lightning imported."""
 
+import gc
 import threading
 import time
 from dataclasses import asdict, dataclass
@@ -38,6 +39,7 @@ def _splits(path: Path, experiment: Experiment, samples: int) -> Splits:
 
 
 def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
+    gc.collect()  # the last trainer is a cycle, and holds on to its rows
     with _loading:
         import torch
 

@@ -136,6 +136,12 @@ def test_a_contradiction_leads_the_report(assess):
     ) and "left MCA" in wording.headline(result)
 
 
+def test_a_territory_that_is_cut_off_is_short_and_stays_in_the_domain(assess):
+    draws = assess(arteries={name: {"diameter_mm": "absent"} for name in ("r_a1", "l_a1")})["draws"]
+    assert draws["short"]["r_a2"] == draws["short"]["l_a2"] == draws["total"]
+    assert draws["outside_domain"] == 0
+
+
 def test_an_occluded_other_carotid_raises_the_risk(assess):
     stenoses = {"left": {"ratio_percent": 65}}
     alone, both = (assess(stenoses=stenoses | other) for other in ({}, {"right": "occluded"}))

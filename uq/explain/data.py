@@ -152,7 +152,7 @@ def read_cohort(
         values=np.column_stack([values for values, _ in parsed.values()]),
         levels={index: levels for index, (_, levels) in enumerate(parsed.values()) if levels},
         outcome=np.array([int(text == positive) for text in outcomes]),
-        positive=positive,
+        positive=rows[outcomes.index(positive)].cells[key],
         patients=np.unique(labels, return_inverse=True)[1] if patient else np.arange(len(rows)),
         labels=labels,
         unlabelled=everyone - len(rows),

@@ -1,5 +1,6 @@
 """`hemosim assess`: a task for each patient, then the cohort's table and index."""
 
+import gc
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +46,7 @@ def _surrogate(folder: Path, label: str) -> Any:
 def assess_patient(
     patient: Patient, method: Method, artefact: Artefact, cores: int
 ) -> dict[str, Any]:
+    gc.collect()  # the last patient's figures are cycles, and hold on to the draws
     with _loading:
         from uq import assessment, models, report
 
