@@ -30,9 +30,11 @@ class Folder:
     def private(self) -> Path:
         return self.path / PRIVATE
 
-    def claim(self, *names: str) -> None:
+    def claim(self, *names: str, reading: Path | None = None) -> None:
         """Make these files or folders ours to replace, unless someone else's is already there."""
         for name in names:
+            if reading and reading.is_file() and reading.resolve() == (self.path / name).resolve():
+                raise InputError(f"out: the results would replace {reading}; choose another out")
             if (self.path / name).exists() and not (self.private / "owned" / name).exists():
                 raise InputError(
                     f"out: {self.path / name} exists and hemosim did not write it; move it or "

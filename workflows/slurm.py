@@ -28,7 +28,12 @@ from workflows.folder import Folder
 
 FALSE_STARTS = 3  # jobs in a row, beyond one full pool, that may end without connecting
 IDLE_GENERATIONS = 8  # pools of workers that may come and go with nothing to show
+PATIENCE_S = 600  # with a controller that does not answer
 TLS_FILES = {"ca_file": "ca.pem", "cert": "cert.pem", "key": "key.pem"}
+
+
+class Refused(HemosimError):
+    """A SLURM command failed. The message is its own."""
 
 
 def call(*command: str, script: str | None = None) -> str:
@@ -41,9 +46,7 @@ def call(*command: str, script: str | None = None) -> str:
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in keep}
     done = subprocess.run(command, input=script, capture_output=True, text=True, env=environment)
     if done.returncode:
-        raise HemosimError(
-            done.stderr.strip() or f"{command[0]} failed with status {done.returncode}"
-        )
+        raise Refused(done.stderr.strip() or f"{command[0]} failed with status {done.returncode}")
     return done.stdout
 
 
@@ -115,7 +118,7 @@ class Jobs(remote.Remote):
         super().__init__(cluster, folder)
         self.jobs: dict[str, _Worker] = {}
         self.submitted = self.false_starts = self.ended_idle = 0
-        self.polled, self.last_done = 0.0, (0, 0)
+        self.polled, self.answered, self.last_done = 0.0, time.monotonic(), (0, 0)
 
     def cores_each(self, tasks: int) -> int:
         return self.cluster.cores if tasks == 1 else 1
@@ -160,24 +163,32 @@ class Jobs(remote.Remote):
         if self.jobs and time.monotonic() - self.polled < self.cluster.poll_s:
             return
         self.polled = time.monotonic()
-        most, slots = (
-            (self.cluster.gpu_workers, self.cluster.trials_per_gpu)
-            if gpu
-            else (self.cluster.workers, self.cluster.cores)
-        )
-        self._poll(most)
-        self._resize(min(most, math.ceil(left / slots)), gpu)
-        pending = [worker for worker in self.jobs.values() if worker.state == "PENDING"]
-        reasons = ", ".join(sorted({worker.reason for worker in pending} - {"", "None"}))
-        queued = f", {len(pending)} jobs waiting in the queue" + (
-            f" ({reasons})" if reasons else ""
-        )
-        job.progress.show(f"{len(connected)} workers" + (queued if pending else ""))
+        most, slots = self.cluster.workers, self.cluster.cores
+        if gpu:
+            most, slots = self.cluster.gpu_workers, self.cluster.trials_per_gpu
+        notes = [f"{len(connected)} workers"]
+        try:
+            self._poll(most)
+            self._resize(min(most, math.ceil(left / slots)), gpu)
+        except Refused as refusal:
+            # A limit on jobs, or a busy controller, need not stop the jobs that we have.
+            if not (connected or (self.jobs and time.monotonic() - self.answered < PATIENCE_S)):
+                raise
+            notes.append(str(refusal).splitlines()[-1])
+        if pending := [worker for worker in self.jobs.values() if worker.state == "PENDING"]:
+            reasons = ", ".join(sorted({worker.reason for worker in pending} - {"", "None"}))
+            notes.append(
+                f"{len(pending)} jobs waiting in the queue" + (f" ({reasons})" if reasons else "")
+            )
+        job.progress.show(", ".join(notes))
 
     def _poll(self, most: int) -> None:
         if not self.jobs:
             return
-        listing = call("squeue", "--noheader", f"--user={os.getuid()}", "--format=%i|%T|%r")
+        listing = call(
+            "squeue", "--all", "--noheader", f"--user={os.getuid()}", "--format=%i|%T|%r"
+        )
+        self.answered = time.monotonic()
         states = {
             number: rest for number, *rest in (line.split("|", 2) for line in listing.splitlines())
         }
@@ -226,6 +237,7 @@ class Jobs(remote.Remote):
                 self.cluster, self.client.scheduler.address, worker.name, self.credentials, gpu
             )
             answer = call("sbatch", "--parsable", log_option(self.folder, "worker"), script=script)
+            self.answered = time.monotonic()
             self.jobs[answer.strip().split(";")[0]] = worker
 
     def _cancel(self, numbers: list[str]) -> None:

@@ -156,6 +156,10 @@ def test_a_cohort_with_awkward_ids_and_a_bad_row(hemosim_cli, tmp_path):
         assert "&lt;b&gt;" in page.read_text() and "<b>" not in page.read_text()
     assert "3 patients with an observed increase" in (out / "index.html").read_text()
 
+    mine = out / "cohort.csv"
+    mine.write_text(sheet.read_text())
+    assert "would replace" in hemosim_cli("assess", f"patient={mine}", f"out={out}", status=1).err
+
     # Only the corrected, the changed and the damaged patient are done again.
     pages = [out / row["report"] for row in cohort[:3]]
     pages[2].write_text("damaged")

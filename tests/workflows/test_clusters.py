@@ -189,6 +189,21 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
     wait_for(lambda: not jobs("hemosim-worker,hemosim-gpu"), 20)
 
 
+def test_a_refused_job_does_not_stop_those_that_run(slurm, reference, tmp_path):
+    def partition(state):
+        subprocess.run(["scontrol", "update", "PartitionName=debug", f"State={state}"], check=True)
+
+    command = [*HEMOSIM, "generate", *DATA, *SLURM, f"out={tmp_path}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+        wait_for(lambda: len(jobs("hemosim-worker", "RUNNING")) == 2)
+        partition("DRAIN")
+        subprocess.run(["scancel", jobs("hemosim-worker")[0]], check=True)
+        progress = driver.communicate()[1]
+    partition("UP")
+    assert driver.returncode == 0 and "sbatch: error" in progress
+    assert contents(tmp_path / "dataset.zarr") == reference
+
+
 def test_a_submitted_driver_hands_over_before_its_walltime(slurm, hemosim_cli, reference, tmp_path):
     hemosim_cli("submit", "run", *DATA, *STUDY, *SLURM, f"out={tmp_path}")
     wait_for(lambda: list(tmp_path.glob(CHUNKS)))

@@ -105,7 +105,7 @@ def assess(
     pool: engine.Pool,
 ) -> None:
     method = _method(settings, network, model)
-    folder.claim(*WRITES)
+    folder.claim(*WRITES, reading=settings.patient)
     patients = [entry.patient for entry in entries if entry.patient]
     names = cohort.folder_names([patient.id for patient in patients])
     shared = network.fingerprint, method.label, method.options, method.save_draws

@@ -44,7 +44,7 @@ def main(settings: config.Explain) -> None:
         for number, rows in enumerate(splits)
     }
     with engine.session(settings) as (folder, pool):
-        folder.claim(*report.FILES)
+        folder.claim(*report.FILES, reading=settings.table)
         artefacts = [
             Artefact(folder.private / "splits" / str(key), fingerprint(shared, key)) for key in work
         ]
