@@ -1,13 +1,15 @@
 """Time, memory and overhead of data sets of 200 000 and 2 000 000 samples. About 15 minutes."""
 
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
 from functools import partial
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import hemosim
 from benchmarks.common import command, header, seconds, show
-from workflows import config, engine
+from workflows import cli, config, engine
 from workflows.commands import generate
 from workflows.progress import Progress
 from workflows.store import Experiment, Store
@@ -50,16 +52,31 @@ def costs_per_block(experiment: Experiment, out: Path) -> None:
     show("Projected worker threads at 90 % efficiency", solving / scheduling / 0.9)
 
 
+def overhead(seed: int, out: Path) -> None:
+    """Within one run, since this kind of machine drifts by more than the overhead between runs."""
+    solving, simulate = [], generate.simulate_samples
+
+    def timed(*arguments: Any) -> Any:
+        started = time.thread_time()
+        block = simulate(*arguments)
+        solving.append(time.thread_time() - started)
+        return block
+
+    keys = ["generate", "design=paper", "cluster.workers=2", f"seed={seed}", f"samples={SAMPLES}"]
+    with mock.patch.object(generate, "simulate_samples", timed):
+        wall = seconds(lambda: cli.execute([*keys, f"out={out}"]))
+    show(
+        "All else adds to the solver's CPU time on two threads",
+        100 * (2 * wall / sum(solving) - 1),
+        "%",
+        5,
+    )
+
+
 def campaigns(experiment: Experiment, out: Path) -> None:
-    spans = [range(first, min(first + BLOCK, SAMPLES)) for first in range(0, SAMPLES, BLOCK)]
-    with ThreadPoolExecutor(2) as threads:
-        simulate = partial(generate.simulate_samples, experiment, hemosim.load_network())
-        bare = seconds(lambda: list(threads.map(lambda span: len(simulate(span)), spans)))
     keys = ["generate", "design=paper", "cluster.workers=2", f"seed={experiment.seed}"]
     usual, memory = command(*keys, f"samples={SAMPLES}", f"out={out / 'usual'}")
-    show("The solver alone on two threads, 200 000 samples", bare, "s")
     show("hemosim generate, 200 000 samples", usual, "s", 180)
-    show("  start-up, Dask and Zarr add", 100 * (usual / bare - 1), "%", 5)
     show("  peak memory", memory, "GB", 1)
     large, memory = command(*keys, f"samples={10 * SAMPLES}", f"out={out / 'large'}")
     show("2 000 000 samples", large, "s")
@@ -73,4 +90,5 @@ if __name__ == "__main__":
     )
     with tempfile.TemporaryDirectory() as scratch:
         costs_per_block(experiment, Path(scratch) / "costs")
+        overhead(experiment.seed, Path(scratch) / "overhead")
         campaigns(experiment, Path(scratch))

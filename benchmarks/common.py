@@ -50,14 +50,24 @@ def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
     return float(np.median(times))
 
 
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
+
 def command(*arguments: Any) -> tuple[float, float]:
     """Wall seconds and peak gigabytes of a whole `hemosim` process."""
-    started = time.perf_counter()
-    process = subprocess.Popen([*HEMOSIM, *map(str, arguments)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"hemosim {arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+    output = subprocess.check_output(
+        [sys.executable, "-c", _METER, *HEMOSIM, *map(str, arguments)], text=True
+    )
+    *said, figures = output.splitlines()
+    print(*said, sep="\n")
+    wall, memory = map(float, figures.split())
+    return wall, memory
 
 
 def fresh(design: str, count: int, seed: int) -> Array:
