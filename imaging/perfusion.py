@@ -42,6 +42,10 @@ def features(
     """
     files = maps_in(folder)
     ttp = volumes.read(files["ttp"], voxel_mm)
+    if not ttp.oriented:
+        raise InputError(
+            f"{files['ttp']}: sform, qform: neither is set, so left and right are unknown"
+        )
 
     def read(name: str) -> Any:
         volume = volumes.read(files[name], voxel_mm)

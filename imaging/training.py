@@ -179,11 +179,8 @@ def fit(pairs: Pairs, plan: Plan, checkpoint: Path, report: Callable[[int], None
 
 def dice(found: NDArray[Any], truth: NDArray[Any]) -> float:
     """Of vessel against background if given masks; of the right label if given label maps."""
-    return (
-        2
-        * np.count_nonzero((found == truth) & (truth > 0))
-        / max(np.count_nonzero(found) + np.count_nonzero(truth), 1)
-    )
+    sizes = int(np.count_nonzero(found) + np.count_nonzero(truth))
+    return 2 * int(np.count_nonzero((found == truth) & (truth > 0))) / max(sizes, 1)
 
 
 def best_threshold(pairs: Pairs, plan: Plan) -> float:

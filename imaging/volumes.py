@@ -36,6 +36,11 @@ class Volume:
     def spacing(self) -> Array:
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
+    @property
+    def oriented(self) -> bool:
+        """Whether the file says which way is right. If not, its axes are taken as nibabel takes them."""
+        return bool(self.stored.header["sform_code"] or self.stored.header["qform_code"])
+
     def on_grid_of(self, other: "Volume") -> bool:
         return self.data.shape == other.data.shape and np.allclose(
             self.affine, other.affine, atol=0.05
@@ -93,9 +98,9 @@ def _checked_affine(path: Path, image: Any, header: Any, voxel_mm: float | None)
         raise InputError(f"{path}: dim: {shape} is empty, or past the limit of {MAX_VOXELS} voxels")
     if image.get_data_dtype().kind not in "uif":
         raise InputError(f"{path}: datatype: {image.get_data_dtype()} is not a plain number")
-    if not (header["sform_code"] or header["qform_code"]):
+    if not (voxel_mm or header["sform_code"] or header["qform_code"]):
         raise InputError(
-            f"{path}: sform, qform: neither is set, so voxel size and left and right are unknown"
+            f"{path}: sform, qform: neither is set, so the voxel size is unsure; give voxel_mm="
         )
     affine = (
         image.affine

@@ -44,7 +44,7 @@ def _draw_circle(
         missing = size.source in ("absent", "unseen")
         colour = RED if flagged else "#c3c8cf" if size.source == "assumed" or missing else "#7fb0d6"
         style = (
-            {"linewidth": 1.2, "linestyle": ":", "color": GREY}
+            {"linewidth": 3, "linestyle": (0, (0.7, 0.7)), "color": GREY}
             if missing
             else {"linewidth": 1.9 * size.nominal, "color": colour}
         )

@@ -24,7 +24,7 @@ TREES = 150
 Predict = Callable[[Array], Array]  # the chance of the outcome, were both classes equally common
 
 
-def forest(x: Array, y: Any, seed: int, trees: int = TREES) -> Any:
+def forest(x: Any, y: Any, seed: int, trees: int = TREES) -> Any:
     return RandomForestClassifier(
         trees, min_samples_leaf=2, class_weight="balanced", random_state=seed
     ).fit(x, y)

@@ -48,7 +48,7 @@ def _estimate(mean: float | None, low: float | None, high: float | None) -> str:
 
 def _performance(findings: Findings, metrics: dict[str, Any]) -> Section:
     rows = [
-        [model, *(_estimate(*found[metric]) for metric in METRICS)]
+        [model, *(_estimate(*found[metric]).replace("–", "–\u2060") for metric in METRICS)]
         for model, found in metrics.items()
     ]
     blocks: list[Block] = [

@@ -27,7 +27,7 @@ def train_model(
         multitask=settings.architecture == "multitask", **settings.model_dump(include=keys)
     )
     model = training.fit(sets[0], plan, scratch.checkpoint, scratch.note_epochs)
-    metrics = training.scores(model, *sets, plan)
+    metrics = training.scores(model, sets[0], sets[1], plan)
     artefact.set_aside_other()
     model.save(artefact.folder)
     write_json(artefact.folder / "metrics.json", {"format_version": METRICS_VERSION} | metrics)
