@@ -70,9 +70,8 @@ def read(path: Path, voxel_mm: float | None = None) -> Volume:
         image: Any = nibabel.load(path, mmap=False)
         if not isinstance(image, nibabel.Nifti1Image):
             raise ValueError("it is in another format")
-        with nibabel.openers.ImageOpener(
-            path
-        ) as file:  # as stored: nibabel turns a size of 0 into 1
+        # The header as stored: on loading, nibabel turns a voxel size of 0 into 1.
+        with nibabel.openers.ImageOpener(str(path)) as file:
             header = image.header_class.from_fileobj(file, check=False)
         affine = _checked_affine(path, image, header, voxel_mm)
         turn = orientations.io_orientation(affine)
