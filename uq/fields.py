@@ -24,6 +24,11 @@ _RANGE = re.compile(rf"\[?\s*({NUMBER})\s*(?:,\s|[;–-]|to)\s*({NUMBER})\s*\]?"
 _TIGHT_RANGE = re.compile(r"\[([\d.]+),([\d.]+)\]")
 
 
+def without_digit_spaces(text: str) -> str:
+    """1 250 as 1250."""
+    return text.replace(" ", "") if re.fullmatch(r"-?\d{1,3}( \d{3})+([.,]\d+)?", text) else text
+
+
 @dataclass(frozen=True)
 class Number:
     """A number from `low` to `high`. `unit` may follow it."""
@@ -35,8 +40,7 @@ class Number:
 
     def __call__(self, text: str) -> float:
         bare = text.casefold().replace("−", "-").removesuffix(self.unit.casefold()).strip()
-        if re.fullmatch(r"\d{1,3}( \d{3})+([.,]\d+)?", bare):
-            bare = bare.replace(" ", "")
+        bare = without_digit_spaces(bare)
         if not re.fullmatch(NUMBER, bare):
             raise ValueError(f"{text!r} is not a number{f' in {self.unit}' if self.unit else ''}")
         readings = [float(bare.replace(",", "."))]

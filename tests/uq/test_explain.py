@@ -180,6 +180,7 @@ def test_more_splits_do_not_shrink_the_interval_to_nothing():
         (lambda n: {"k": n}, "column k looks like an identifier"),
         (lambda n: {"x": "high" if n == 3 else n / 7}, "row 5: column x: 'high' is not a number"),
         (lambda n: {"x": "1,200" if n == 3 else n * 9}, "is the comma a decimal point"),
+        (lambda n: {"x": f"{n},5", "z": "1.200" if n == 3 else 900}, "mark thousands"),
         (lambda n: {"y": int(n < 7)}, "too few rows for 10 folds"),
     ],
 )

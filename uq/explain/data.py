@@ -1,6 +1,7 @@
 """A table as features and a yes-or-no outcome, and its splits into training and test rows."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from hemosim import tables
 from hemosim.errors import InputError
 from hemosim.files import suggestion
 from hemosim.network import Array
-from uq.fields import BLANKS, NUMBER
+from uq.fields import BLANKS, NUMBER, without_digit_spaces
 
 MAX_CATEGORIES = 30
 YES = {"1", "yes", "y", "true"}
@@ -40,6 +41,21 @@ class Cohort:
     patients: NDArray[np.int64]
     labels: list[str]
     unlabelled: int = 0
+
+
+def _tidied(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-")
+    return "" if text in BLANKS else without_digit_spaces(text)
+
+
+def _check_marks(path: Path, rows: list[tables.Row], columns: list[str]) -> None:
+    """Beside decimal commas, the point in 1.037 most likely marks thousands."""
+    cells = [(row.number, name, row.cells.get(name, "")) for row in rows for name in columns]
+    if any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", text) for *_, text in cells):
+        for number, name, text in cells:
+            if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
+                cause = f"the table has decimal commas, so does the point in {text} mark thousands?"
+                raise InputError(f"{path}: row {number}: column {name}: {cause}")
 
 
 def _is_number(text: str) -> bool:
@@ -114,8 +130,7 @@ def read_cohort(
         raise InputError(f"{path}: row {stray.number}: {stray.stray[0][:20]!r} has no heading")
 
     def texts(column: str) -> list[str]:
-        cells = (row.cells.get(column, "").casefold().replace("−", "-") for row in rows)
-        return ["" if text in BLANKS else text for text in cells]
+        return [_tidied(row.cells.get(column, "")) for row in rows]
 
     everyone, rows = len(rows), [row for row, text in zip(rows, texts(key), strict=True) if text]
     outcomes = [
@@ -135,6 +150,7 @@ def read_cohort(
     columns = [
         name for name in header if name not in {key, patient, *map(tables.normal_key, ignore)}
     ]
+    _check_marks(path, rows, columns)
     parsed, errors = {}, []
     for name in columns:
         try:
