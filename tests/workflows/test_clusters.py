@@ -13,6 +13,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 from distributed.security import Security
+from omegaconf import OmegaConf
 
 from benchmarks.common import HEMOSIM
 from benchmarks.soak import CHUNKS, contents
@@ -59,9 +60,9 @@ def test_our_scheduler_refuses_a_client_without_its_credentials(tmp_path):
                 engine.Job([partial(abs, -3)], progress, lambda _, value: results.append(value))
             )
         assert results == [3]
-        assert_closed(
-            pool.client.scheduler.address, [psutil.Process(), *psutil.Process().children(True)]
-        )
+        me = psutil.Process()
+        alive = [child for child in me.children(True) if child.status() != psutil.STATUS_ZOMBIE]
+        assert_closed(pool.client.scheduler.address, [me, *alive])
 
 
 def test_a_scheduler_that_already_runs(hemosim_cli, tmp_path):
@@ -158,7 +159,7 @@ def jobs(name, state="RUNNING,PENDING"):
 
 def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_path):
     out = tmp_path / "100% é"
-    cluster = [*SLURM, "cluster.lifetime_s=4", "cluster.workers=1"]
+    cluster = [*SLURM, "cluster.lifetime_s=10", "cluster.workers=1"]
     with subprocess.Popen([*HEMOSIM, "generate", *DATA, *cluster, f"out={out}"]) as driver:
         wait_for(lambda: list(out.glob(CHUNKS)))
         (keys,) = out.glob(".hemosim/tls-*")
@@ -167,7 +168,7 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
             ["scancel", wait_for(lambda: jobs("hemosim-worker", "RUNNING"))[0]], check=True
         )
     logs = "".join(path.read_text() for path in out.glob(".hemosim/logs/*"))
-    assert driver.returncode == 0 and "CANCELLED" in logs and "lifetime" in logs
+    assert driver.returncode == 0 and "CANCELLED" in logs
     assert contents(out / "dataset.zarr") == reference and not keys.exists()
 
     gpus = ["cluster.gpu_partition=gpu", "cluster.gpu_gres=null", "cluster.trials_per_gpu=1"]
@@ -181,12 +182,34 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
         (worker,) = (
             p
             for p in psutil.process_iter(["cmdline"])
-            if "GPU=1" in p.info["cmdline"] and str(out) in " ".join(p.info["cmdline"])
+            if "GPU=1" in (p.info["cmdline"] or [])
+            and str(out) in " ".join(p.info["cmdline"], ad_value=[])
         )
         address = next(word for word in worker.cmdline() if word.startswith("tls://1"))
         assert_closed(address, [psutil.Process(driver.pid), worker])
     assert driver.returncode == 0 and (out / "patients/example-1/report.html").exists()
     wait_for(lambda: not jobs("hemosim-worker,hemosim-gpu"), 20)
+
+
+def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path):
+    """The tasks sleep, so that they outlast a worker on any CPU."""
+    defaults = OmegaConf.to_container(
+        OmegaConf.load(ROOT / "conf/cluster/slurm.yaml"), resolve=True
+    )
+    cluster = config.Slurm(**defaults | {"workers": 1, "lifetime_s": 3, "poll_s": 0.5})
+    done = []
+    with (
+        engine.session(config.Clustered(out=tmp_path, cluster=cluster)) as (folder, pool),
+        Progress(folder, "test", "tasks", 20) as progress,
+    ):
+
+        def finished(index, _):
+            done.append(index)
+            progress.advance(1)
+
+        pool.run(engine.Job([partial(time.sleep, 0.25)] * 20, progress, finished))
+    logs = [path.read_text() for path in tmp_path.glob(".hemosim/logs/*")]
+    assert sorted(done) == list(range(20)) and len(logs) > 1 and "lifetime" in "".join(logs)
 
 
 def test_a_refused_job_does_not_stop_those_that_run(slurm, reference, tmp_path):
