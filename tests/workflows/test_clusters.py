@@ -182,8 +182,7 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
         (worker,) = (
             p
             for p in psutil.process_iter(["cmdline"])
-            if "GPU=1" in (p.info["cmdline"] or [])
-            and str(out) in " ".join(p.info["cmdline"], ad_value=[])
+            if "GPU=1" in (p.info["cmdline"] or []) and str(out) in " ".join(p.info["cmdline"])
         )
         address = next(word for word in worker.cmdline() if word.startswith("tls://1"))
         assert_closed(address, [psutil.Process(driver.pid), worker])
