@@ -9,21 +9,21 @@ from unittest import mock
 
 import hemosim
 from benchmarks.common import command, header, seconds, show
-from workflows import cli, config, engine
+from workflows import campaign, cli, config, engine
+from workflows.circulation import Circulation
 from workflows.commands import generate
 from workflows.progress import Progress
-from workflows.store import Experiment, Store
+from workflows.store import Store
 
 SAMPLES, BLOCK = 200_000, generate.BLOCK_SIZES["implicit"]
 
 
-def costs_per_block(experiment: Experiment, out: Path) -> None:
-    network = hemosim.load_network()
-    block = generate.simulate_samples(experiment, network, range(BLOCK))
-    solving = seconds(lambda: generate.simulate_samples(experiment, network, range(BLOCK)))
+def costs_per_block(simulator: Circulation, out: Path) -> None:
+    block = campaign.simulate_samples(simulator, range(BLOCK))
+    solving = seconds(lambda: campaign.simulate_samples(simulator, range(BLOCK)))
     cluster = config.Local(kind="processes", workers=2, trials_per_gpu=1)
     with engine.session(config.Stage(out=out, cluster=cluster, seed=0)) as (folder, pool):
-        store = Store.prepare(out / "dataset.zarr", experiment, 50 * BLOCK, "")
+        store = Store.prepare(out / "dataset.zarr", simulator.plan, 50 * BLOCK)
 
         def commit_all() -> None:
             for index in range(50):
@@ -54,7 +54,7 @@ def costs_per_block(experiment: Experiment, out: Path) -> None:
 
 def overhead(seed: int, out: Path) -> None:
     """Within one run, since this kind of machine drifts by more than the overhead between runs."""
-    solving, simulate = [], generate.simulate_samples
+    solving, simulate = [], campaign.simulate_samples
 
     def timed(*arguments: Any) -> Any:
         started = time.thread_time()
@@ -63,7 +63,7 @@ def overhead(seed: int, out: Path) -> None:
         return block
 
     keys = ["generate", "design=paper", "cluster.workers=2", f"seed={seed}", f"samples={SAMPLES}"]
-    with mock.patch.object(generate, "simulate_samples", timed):
+    with mock.patch.object(campaign, "simulate_samples", timed):
         wall = seconds(lambda: cli.execute([*keys, f"out={out}"]))
     show(
         "All else adds to the solver's CPU time on two threads",
@@ -73,8 +73,8 @@ def overhead(seed: int, out: Path) -> None:
     )
 
 
-def campaigns(experiment: Experiment, out: Path) -> None:
-    keys = ["generate", "design=paper", "cluster.workers=2", f"seed={experiment.seed}"]
+def campaigns(simulator: Circulation, out: Path) -> None:
+    keys = ["generate", "design=paper", "cluster.workers=2", f"seed={simulator.seed}"]
     usual, memory = command(*keys, f"samples={SAMPLES}", f"out={out / 'usual'}")
     show("hemosim generate, 200 000 samples", usual, "s", 180)
     show("  peak memory", memory, "GB", 1)
@@ -85,10 +85,8 @@ def campaigns(experiment: Experiment, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    experiment = Experiment(
-        header(), "paper", "implicit", hemosim.load_network().fingerprint, BLOCK
-    )
+    simulator = Circulation(hemosim.load_network(), "", header(), "paper", "implicit", BLOCK)
     with tempfile.TemporaryDirectory() as scratch:
-        costs_per_block(experiment, Path(scratch) / "costs")
-        overhead(experiment.seed, Path(scratch) / "overhead")
-        campaigns(experiment, Path(scratch))
+        costs_per_block(simulator, Path(scratch) / "costs")
+        overhead(simulator.seed, Path(scratch) / "overhead")
+        campaigns(simulator, Path(scratch))

@@ -16,6 +16,7 @@ _HOMES = {
     "INPUTS": "layout",
     "OUTPUTS": "layout",
     "InputError": "errors",
+    "Rejected": "errors",
 }
 __all__ = list(_HOMES)
 

@@ -7,3 +7,7 @@ class HemosimError(Exception):
 
 class InputError(HemosimError, ValueError):
     """A file, setting or argument is wrong. The message names it, the field and the cause."""
+
+
+class Rejected(HemosimError):
+    """A run has no usable result. A campaign records the reason, and draws again."""

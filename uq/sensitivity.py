@@ -36,21 +36,6 @@ def _outputs(outcomes: Outcomes, side: str) -> Array:
     return np.array([np.log(ratio), increase > THRESHOLD_PERCENT, outcomes.matched])
 
 
-def _named(found: sobol.Indices, names: list[str], first: int) -> dict[str, Any]:
-    def entry(i: int) -> dict[str, Any]:
-        s, t, s_reach, t_reach = (
-            float(x[i]) for x in (found.first, found.total, found.first_reach, found.total_reach)
-        )
-        return {
-            "first": s,
-            "total": t,
-            "first_interval": [s - s_reach, s + s_reach],
-            "total_interval": [t - t_reach, t + t_reach],
-        }
-
-    return {name: entry(first + i) for i, name in enumerate(names)}
-
-
 def analyse(case: Case, samples: int, resamples: int, seed: int) -> dict[str, Any]:
     """For each of OUTPUTS, indices by `parameters` and by `groups`; or None, with the cause in `skipped`."""
     uncertainty, drawn = case.uncertainty, case.uncertainty.drawn
@@ -83,13 +68,15 @@ def analyse(case: Case, samples: int, resamples: int, seed: int) -> dict[str, An
     for name, output in zip(OUTPUTS, outputs, strict=True):
         events = min(output[:, :2].sum(), 2 * samples - output[:, :2].sum())
         enough = name == "increase" or events >= LEAST_EVENTS
-        found = sobol.indices(output[:, 0], output[:, 1], output[:, 2:], counts) if enough else None
-        if found is None:
+        found = (
+            sobol.indices(output[:, :1], output[:, 1:2], output[:, 2:], counts) if enough else None
+        )
+        if found is None or not found.defined:
             result["skipped"][name] = "nearly every draw gives the same answer"
         else:
-            parameters = _named(found, [quantity.name for quantity in drawn], 0)
+            parameters = found.named([quantity.name for quantity in drawn])
             result[name] = {
                 "parameters": parameters,
-                "groups": _named(found, list(groups), len(drawn)),
+                "groups": found.named(list(groups), len(drawn)),
             }
     return result

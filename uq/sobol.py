@@ -6,6 +6,7 @@ output, so ours is one matrix product of resample counts with the estimators' te
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from SALib.analyze.sobol import first_order, total_order
@@ -17,12 +18,31 @@ from hemosim.network import Array
 
 @dataclass(frozen=True)
 class Indices:
-    """Arrays by factor. The reaches are half the widths of the 95 % intervals."""
+    """Arrays (factor, ...), NaN for an output that is constant. Errors are bootstrap standard errors."""
 
     first: Array
     total: Array
-    first_reach: Array
-    total_reach: Array
+    first_error: Array
+    total_error: Array
+
+    @property
+    def defined(self) -> bool:
+        return not np.isnan(self.first).any()
+
+    def named(self, names: list[str], start: int = 0) -> dict[str, Any]:
+        """The factors from `start` on, of a single output, with 95 % intervals."""
+
+        def entry(i: int) -> dict[str, Any]:
+            first, total = float(self.first[i]), float(self.total[i])
+            reach = ndtri(0.975) * np.array([-1, 1])
+            return {
+                "first": first,
+                "total": total,
+                "first_interval": (first + reach * self.first_error[i]).tolist(),
+                "total_interval": (total + reach * self.total_error[i]).tolist(),
+            }
+
+        return {name: entry(i) for i, name in enumerate(names, start)}
 
 
 @lru_cache(maxsize=8)
@@ -53,24 +73,24 @@ def resample_counts(count: int, resamples: int, seed: int) -> Array:
     )
 
 
-def indices(a: Array, b: Array, crossed: Array, counts: Array) -> Indices | None:
-    """From the outputs on A, on B and on each factor's matrix (row, factor); None if they are constant."""
-    everything = np.column_stack([a, b, crossed])
+def indices(a: Array, b: Array, crossed: Array, counts: Array) -> Indices:
+    """From outputs (row, factor, ...). The axis of factors may have length 1, for the same in each.
+
+    A crossed run has the inputs of `a`, but for the factor's, which are those of `b`.
+    """
+    everything = np.concatenate([a, b, crossed], axis=1)
     if not np.isfinite(everything).all():
         raise ValueError("Sobol indices need a finite output for every row")
-    if np.ptp(everything[:, :2]) == 0:
-        return None
-    everything = (everything - everything.mean()) / everything.std()
-    a, b, crossed = everything[:, :1], everything[:, 1:2], everything[:, 2:]
-    terms = np.hstack([(a + b) / 2, (a**2 + b**2) / 2, b * (crossed - a), 0.5 * (a - crossed) ** 2])
-    means = counts @ terms / len(a)
-    variance = means[:, 1:2] - means[:, :1] ** 2
-    resampled = np.divide(
-        means[:, 2:], variance, out=np.zeros_like(means[:, 2:]), where=variance > 1e-12
+    centre, scale = everything.mean(axis=(0, 1)), everything.std(axis=(0, 1))
+    a, b, crossed = np.broadcast_arrays(
+        *((runs - centre) / np.where(scale > 0, scale, 1) for runs in (a, b, crossed))
     )
-    reaches = np.split(ndtri(0.975) * resampled.std(axis=0, ddof=1), 2)
-    first, total = (
-        np.array([estimate(a[:, 0], column, b[:, 0]) for column in crossed.T])
-        for estimate in (first_order, total_order)
-    )
-    return Indices(first, total, *reaches)
+    found = np.full((4, *a.shape[1:]), np.nan)
+    if (varies := np.ptp([a, b], axis=(0, 1)) > 1e-6).any():
+        a, b, crossed = a[:, varies], b[:, varies], crossed[:, varies]
+        terms = [(a + b) / 2, (a**2 + b**2) / 2, b * (crossed - a), 0.5 * (a - crossed) ** 2]
+        mean, square, *parts = np.split(counts @ np.hstack(terms) / len(a), 4, axis=1)
+        variance = np.where(square - mean**2 > 1e-12, square - mean**2, np.inf)
+        errors = [(part / variance).std(axis=0, ddof=1) for part in parts]
+        found[:, varies] = [first_order(a, crossed, b), total_order(a, crossed, b), *errors]
+    return Indices(*found)

@@ -27,6 +27,8 @@ COMMANDS = {
         "what predicts an outcome in a table",
         "table=cases.csv target=ruptured ignore=[id]",
     ),
+    "restenosis": ("uncertainty and sensitivity of in-stent restenosis", "scenario=2 samples=960"),
+    "study": ("the same for a simulator of your own", "simulator=platelets.yaml samples=6000"),
     "status": ("what is done, left and failed", "out=runs/study"),
     "submit": (
         "run a command's driver as a SLURM job",

@@ -125,13 +125,26 @@ class Stage(Clustered):
     seed: Seed
 
 
-class Generate(Stage):
+class Campaign(Stage):
     samples: Annotated[int, Field(ge=1, le=10**10)]
+    dry_run: bool
+
+
+class Restenosis(Campaign):
+    samples: Annotated[int, Field(ge=1, le=10**6)]
+    scenario: Literal[1, 2]
+
+
+class Study(Campaign):
+    samples: Annotated[int, Field(ge=1, le=10**7)]
+    simulator: Existing
+
+
+class Generate(Campaign):
     design: Literal["clinical", "paper"]
     scheme: Scheme
     network: Existing | None
     block_size: Annotated[int, Field(ge=1, le=2**20)] | None
-    dry_run: bool
 
 
 class Surrogate(Settings):
@@ -283,6 +296,8 @@ SCHEMAS: dict[str, type[Command]] = {
     "measure": Measure,
     "segment": Segment,
     "explain": Explain,
+    "restenosis": Restenosis,
+    "study": Study,
     "template": Command,
     "status": Command,
 }

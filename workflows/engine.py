@@ -57,6 +57,10 @@ def local_cores(cluster: config.Local) -> int:
     return cluster.workers or usable or 1
 
 
+def local_share(cluster: config.Local, tasks: int) -> int:
+    return max(local_cores(cluster) // max(tasks, 1), 1)
+
+
 def local_slots(cluster: config.Local, gpu: bool) -> int:
     if gpu and cluster.workers is None:
         import torch
@@ -72,7 +76,7 @@ class Threads:
         sys.setswitchinterval(2e-4)
 
     def cores_each(self, tasks: int) -> int:
-        return max(local_cores(self.cluster) // max(tasks, 1), 1)
+        return local_share(self.cluster, tasks)
 
     def run(self, job: Job) -> None:
         if not job.tasks:

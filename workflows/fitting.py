@@ -12,20 +12,35 @@ import surrogate
 from hemosim import designs, steady
 from hemosim.errors import HemosimError
 from hemosim.files import write_json
+from hemosim.network import Network
 from surrogate.recipe import Recipe, Splits, split
 from surrogate.search import Trial
-from workflows.folder import Artefact, Scratch
-from workflows.store import Experiment, Store, network_of
+from workflows.circulation import network_of
+from workflows.folder import Artefact, Scratch, fingerprint
+from workflows.store import Store
 
 METRICS_VERSION = 1
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
+class Data:
+    """A finished data set, by all that tells it from another at the same path."""
+
+    path: Path
+    design: str
+    fingerprint: str
+
+    @classmethod
+    def of(cls, data: Store) -> "Data":
+        return cls(data.path, data.experiment["design"], fingerprint(data.experiment, data.samples))
+
+
+@dataclass(frozen=True)
 class Work:
     """One training run, on the first `samples` of the training split."""
 
-    data: Path
+    data: Data
     recipe: Recipe
     samples: int | None
     artefact: Artefact
@@ -34,8 +49,10 @@ class Work:
 
 
 @lru_cache(maxsize=1)
-def _splits(path: Path, experiment: Experiment, samples: int) -> Splits:
-    return split(*Store(path).load())
+def _loaded(data: Data) -> tuple[Splits, Network]:
+    store = Store(data.path)
+    arrays = store.load()
+    return split(arrays["inputs"], arrays["outputs"].astype(float)), network_of(store)
 
 
 def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
@@ -46,9 +63,8 @@ def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
         from surrogate import training
         from surrogate.model import Surrogate
 
-        data = Store(work.data)
-        splits, network = _splits(work.data, data.experiment, data.samples), network_of(data)
-        guide, domain = steady.fitted_to(network), designs.DOMAINS[data.experiment.design]
+        splits, network = _loaded(work.data)
+        guide, domain = steady.fitted_to(network), designs.DOMAINS[work.data.design]
     torch.set_num_threads(cores)
     device = f"cuda:{work.slot % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu"
     started, train = time.perf_counter(), splits.train.first(work.samples)
@@ -101,7 +117,7 @@ def final(work: Work, trials: list[Trial], by_size: dict[int, Trial], cores: int
         "test": test,
         "validation": fit.history[fit.best_epoch],
         **metrics.by_group(predicted, splits.test),
-        "design": Store(work.data).experiment.design,
+        "design": work.data.design,
         "fingerprint": model.fingerprint,
         "recipe": asdict(work.recipe),
         "parameters": summary["parameters"],

@@ -21,9 +21,11 @@ from workflows.cli import COMMANDS, CONF, default_choices, key_files
 
 # Their values are text, whatever Hydra's grammar would make of a space, a bracket or an accent.
 TEXT_KEYS = re.compile(
-    r"out|patient|network|data|model|labels|groups|image|train|perfusion|table|target|patient_column|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
+    r"out|patient|network|data|model|labels|groups|image|train|perfusion|table|simulator|target|patient_column|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
 )
-SUBMITTABLE = ("run", "generate", "train", "assess", "measure", "segment", "explain")
+SUBMITTABLE = tuple(
+    name for name, schema in config.SCHEMAS.items() if issubclass(schema, config.Clustered)
+)
 EXTRAS = {"nibabel": "imaging", "skimage": "imaging"}
 EXTRAS |= dict.fromkeys(("sklearn", "shap", "lime", "xgboost", "stochtree"), "explain")
 

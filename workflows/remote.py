@@ -160,7 +160,7 @@ class Processes(Watched):
         return Client(local, security=security, set_as_default=False)
 
     def cores_each(self, tasks: int) -> int:
-        return max(engine.local_cores(self.cluster) // max(tasks, 1), 1)
+        return engine.local_share(self.cluster, tasks)
 
 
 class Existing(Watched):

@@ -1,4 +1,4 @@
-"""The Zarr data set.
+"""The Zarr data set of any simulator.
 
 A block of samples is one chunk of each array and has one writer. Its outputs are written after its
 inputs, and read as NaN until then; its record is written last, and alone says that it is done.
@@ -6,100 +6,118 @@ Every chunk has a checksum.
 """
 
 import json
+import math
 import shutil
 import warnings
 from collections import Counter
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
+from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec
 
-from hemosim import __version__, layout
+from hemosim import __version__
 from hemosim.errors import InputError
 from hemosim.files import check_version
-from hemosim.formats import parse_network
-from hemosim.network import SOLVER_VERSION, Array, Network
 
 NAME = "dataset.zarr"
 FORMAT, FORMAT_VERSION = "hemosim data set", 1
 RECORDS = "blocks/record"
-# Arrays with a row for each sample, in the order of writing: type, filler and second dimension.
-ARRAYS: dict[str, tuple[str, float, dict[str, list[str]]]] = {
-    "scenario": ("int8", -1, {}),
-    "inputs": ("float64", np.nan, {"input": layout.INPUTS}),
-    "outputs": ("float32", np.nan, {"output": layout.OUTPUTS}),
-}
-BYTES_PER_SAMPLE = 1 + 8 * len(layout.INPUTS) + 4 * len(layout.OUTPUTS)
 
 warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
 
+Arrays = dict[str, NDArray[Any]]
+
 
 @dataclass(frozen=True)
-class Experiment:
-    """All that decides the samples. Two of these never share a store."""
+class Variable:
+    """An array with a row for each sample. `axes` has the coordinates of its other dimensions."""
 
-    seed: int
-    design: str
-    scheme: str
-    network: str  # its fingerprint
-    block_size: int
+    dtype: str
+    axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def bytes_per_sample(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
+
+    @property
+    def filler(self) -> float:
+        """What an unfinished sample reads as. No finished one has it."""
+        return np.nan if np.dtype(self.dtype).kind == "f" else -1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a store holds.
+
+    experiment  all that decides the samples, by the key that sets it, with `simulator` first and
+                `block_size` among them. Two of these never share a store
+    variables   in the order of writing, with `inputs` before the outputs
+    sources     texts to keep with the data, such as the network file
+    """
+
+    experiment: dict[str, Any]
+    variables: dict[str, Variable]
+    sources: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Block:
     """`rejected` has the sample, attempt, reason and inputs of each run that was drawn again."""
 
-    scenario: Any
-    inputs: Array
-    outputs: Array
+    arrays: Arrays
     rejected: list[dict[str, Any]]
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return len(self.arrays["inputs"])
 
     def __add__(self, more: "Block") -> "Block":
-        arrays = {
-            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in ARRAYS
+        joined = {
+            name: np.concatenate([values, more.arrays[name]])
+            for name, values in self.arrays.items()
         }
-        return Block(**arrays, rejected=self.rejected + more.rejected)
+        return Block(joined, self.rejected + more.rejected)
+
+
+def _has_gaps(values: NDArray[Any]) -> bool:
+    return bool((np.isnan(values) if values.dtype.kind == "f" else values < 0).any())
 
 
 class Store:
     def __init__(self, path: Path, mode: Any = "r") -> None:
-        self.path = (
-            path if (path / "zarr.json").exists() or not (path / NAME).exists() else path / NAME
-        )
+        inside = path / NAME
+        self.path = inside if inside.exists() and not (path / "zarr.json").exists() else path
         try:
             self.group = zarr.open_group(self.path, mode=mode, use_consolidated=False)
-            self.attributes: Any = self.group.attrs.asdict()
+            attributes: Any = self.group.attrs.asdict()
         except (OSError, ValueError, TypeError):
-            self.attributes = {}
-        if self.attributes.get("format") != FORMAT:
+            attributes = {}
+        if attributes.get("format") != FORMAT:
             raise InputError(f"{self.path}: not a hemosim data set")
-        check_version(self.attributes, FORMAT_VERSION, self.path)
-        self.experiment = Experiment(**self.attributes["experiment"])
-        self.samples: int = self.attributes["samples"]
+        check_version(attributes, FORMAT_VERSION, self.path)
         try:
-            self.arrays: dict[str, Any] = {name: self.group[name] for name in [*ARRAYS, RECORDS]}
+            self.experiment: dict[str, Any] = dict(attributes["experiment"])
+            self.samples, self.block_size = attributes["samples"], self.experiment["block_size"]
+            self.arrays: dict[str, Any] = {name: self.group[name] for name in attributes["arrays"]}
+            self.records: Any = self.group[RECORDS]
         except (KeyError, ValueError, TypeError):
             raise InputError(f"{self.path}: its metadata are damaged") from None
 
     @classmethod
-    def prepare(
-        cls, path: Path, experiment: Experiment, samples: int, network_text: str
-    ) -> "Store":
+    def prepare(cls, path: Path, plan: Plan, samples: int) -> "Store":
         """Create the store, or check that it holds this experiment and make room for `samples`."""
         if not path.exists():
-            _create(path, experiment, network_text)
+            _create(path, plan)
         store = cls(path, "r+")
-        for key, value in asdict(experiment).items():
-            if value != (stored := getattr(store.experiment, key)):
-                raise InputError(
-                    f"{key}: {path} was made with {key}={stored}, not {value}; choose another out"
-                )
+        store.check_holds(plan.experiment)
         if samples < store.samples:
             raise InputError(
                 f"samples: {path} already has {store.samples}; ask for as many or more, or choose "
@@ -107,22 +125,34 @@ class Store:
             )
         # The count comes first, so that a store caught growing reads as unfinished.
         store.samples = store.group.attrs["samples"] = samples
-        for name, array in store.arrays.items():
-            array.resize((store.blocks if name == RECORDS else samples, *array.shape[1:]))
+        for array in store.arrays.values():
+            array.resize((samples, *array.shape[1:]))
+        store.records.resize((store.blocks,))
         zarr.consolidate_metadata(path)
         return store
 
+    def check_holds(self, experiment: dict[str, Any]) -> None:
+        for key, value in experiment.items():
+            if value != (stored := self.experiment.get(key)):
+                raise InputError(
+                    f"{key}: {self.path} was made with {key}={stored}, not {value}; choose "
+                    "another out"
+                )
+
     @property
     def blocks(self) -> int:
-        return -(-self.samples // self.experiment.block_size)
+        return int(-(-self.samples // self.block_size))
+
+    @property
+    def sources(self) -> dict[str, Any]:
+        return dict(self.group["blocks"].attrs)
 
     def span(self, block: int) -> range:
-        size = self.experiment.block_size
-        return range(block * size, min((block + 1) * size, self.samples))
+        return range(block * self.block_size, min((block + 1) * self.block_size, self.samples))
 
     def record(self, block: int) -> dict[str, Any] | None:
         try:
-            return dict(json.loads(self.arrays[RECORDS][block : block + 1][0]))
+            return dict(json.loads(self.records[block : block + 1][0]))
         except (ValueError, IndexError):
             return None
 
@@ -132,71 +162,67 @@ class Store:
             return None
         rows = slice(self.span(block).start, self.span(block).start + record["samples"])
         try:
-            scenario, inputs, outputs = (self.arrays[name][rows] for name in ARRAYS)
+            arrays = {name: array[rows] for name, array in self.arrays.items()}
         except (ValueError, IndexError):
             return None
-        if (
-            len(inputs) != record["samples"]
-            or (scenario < 0).any()
-            or np.isnan(inputs.sum() + outputs.sum())
-        ):
+        if any(len(part) != record["samples"] or _has_gaps(part) for part in arrays.values()):
             return None
-        return Block(scenario, inputs, outputs, record["rejected"])
+        return Block(arrays, record["rejected"])
 
     def write(self, block: int, content: Block) -> None:
-        first, size = self.span(block).start, self.experiment.block_size
-        for name in ARRAYS:
-            if (
-                len(content) < size
-            ):  # Zarr would read the old chunk, which may be damaged, to merge it
+        first = self.span(block).start
+        for name, array in self.arrays.items():
+            if len(content) < self.block_size:
                 self._keep_if_readable(name, block)
-            self.arrays[name][first : first + len(content)] = getattr(content, name)
+            array[first : first + len(content)] = content.arrays[name]
         record = json.dumps({"samples": len(content), "rejected": content.rejected})
-        self.arrays[RECORDS][block : block + 1] = np.array([record], np.dtypes.StringDType())
+        self.records[block : block + 1] = np.array([record], np.dtypes.StringDType())
 
     def _keep_if_readable(self, name: str, block: int) -> None:
+        """To write part of a chunk Zarr reads the old one, which may be damaged."""
         array = self.arrays[name]
         try:
             array[self.span(block).start]
         except (ValueError, IndexError):
-            key = array.metadata.encode_chunk_key((block, 0)[: array.ndim])
+            key = array.metadata.encode_chunk_key((block, *[0] * (array.ndim - 1)))
             (self.path / name / key).unlink(missing_ok=True)
 
-    def load(self) -> tuple[Array, Array]:
-        """Inputs and outputs of a finished data set."""
-        inputs = np.empty((self.samples, len(layout.INPUTS)))
-        outputs = np.empty((self.samples, len(layout.OUTPUTS)))
+    def load(self) -> Arrays:
+        """Every array of a finished data set."""
+        whole = {name: np.empty(array.shape, array.dtype) for name, array in self.arrays.items()}
         for block in range(self.blocks):
             content, rows = self.read(block), self.span(block)
             if content is None or len(content) != len(rows):
                 raise InputError(
-                    f"{self.path}: block {block} is unfinished or damaged; run generate again to "
-                    "repair it"
+                    f"{self.path}: block {block} is unfinished or damaged; to repair it, run the "
+                    "command that made it again"
                 )
-            inputs[rows.start : rows.stop], outputs[rows.start : rows.stop] = (
-                content.inputs,
-                content.outputs,
-            )
-        return inputs, outputs
+            for name, values in content.arrays.items():
+                whole[name][rows.start : rows.stop] = values
+        return whole
+
+    def committed(self) -> Iterator[dict[str, Any]]:
+        """The records of the finished blocks."""
+        return filter(None, map(self.record, range(self.blocks)))
 
     def tally(self) -> tuple[int, Counter[str]]:
         """Committed samples, and rejected runs by reason."""
         done, reasons = 0, Counter[str]()
-        for record in filter(None, map(self.record, range(self.blocks))):
+        for record in self.committed():
             done += record["samples"]
             reasons.update(run["reason"] for run in record["rejected"])
         return done, reasons
 
 
-def _create(path: Path, experiment: Experiment, network_text: str) -> None:
+def _create(path: Path, plan: Plan) -> None:
     draft = path.parent / ".hemosim" / "new.zarr"
     shutil.rmtree(draft, ignore_errors=True)
     attributes: dict[str, Any] = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "hemosim_version": __version__,
-        "solver_version": SOLVER_VERSION,
-        "experiment": asdict(experiment),
+        "experiment": plan.experiment,
+        "arrays": list(plan.variables),
         "samples": 0,
     }
     group = zarr.create_group(draft, attributes=attributes)
@@ -204,34 +230,23 @@ def _create(path: Path, experiment: Experiment, network_text: str) -> None:
         "compressors": [Crc32cCodec()],
         "chunk_key_encoding": {"name": "default", "separator": "."},
     }
-    for name, (dtype, filler, labels) in ARRAYS.items():
-        widths = [len(names) for names in labels.values()]
+    for name, variable in plan.variables.items():
         group.create_array(
             name,
-            shape=(0, *widths),
-            chunks=(experiment.block_size, *widths),
-            dtype=dtype,
-            fill_value=filler,
-            dimension_names=["sample", *labels],
+            shape=(0, *variable.shape),
+            chunks=(plan.experiment["block_size"], *variable.shape),
+            dtype=variable.dtype,
+            fill_value=variable.filler,
+            dimension_names=["sample", *variable.axes],
             **options,
         )
-        for dimension, names in labels.items():
-            group.create_array(dimension, shape=len(names), dtype=str, dimension_names=[dimension])[
-                :
-            ] = np.array(names, object)
-    blocks = group.create_group("blocks", attributes={"network_file": network_text})
+        for axis, labels in variable.axes.items():
+            values = np.array(
+                labels, np.dtypes.StringDType() if isinstance(labels[0], str) else None
+            )
+            group.create_array(axis, data=values, dimension_names=[axis])
+    blocks = group.create_group("blocks", attributes=plan.sources)
     blocks.create_array(
         "record", shape=0, chunks=(1,), dtype=str, dimension_names=["block"], **options
     )
     draft.rename(path)
-
-
-def network_of(store: Store) -> Network:
-    """The network that a data set was made with, from the copy inside it."""
-    network = parse_network(str(store.group["blocks"].attrs["network_file"]), store.path)
-    if network.fingerprint != store.experiment.network:
-        made_by = store.attributes["solver_version"]
-        raise InputError(
-            f"{store.path}: made by solver version {made_by}, and this is {SOLVER_VERSION}"
-        )
-    return network

@@ -18,6 +18,7 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, models, overload, register_model
 
 Lanes = Any  # in annotations: lanes inside a kernel, floats or arrays outside
+RUN = 8  # lanes that `load` and `store` move
 
 
 class LanesType(types.Type):
@@ -64,6 +65,31 @@ def row(_: Any, table: Any, index: Any) -> Any:
         return builder.bitcast(builder.gep(data, [position]), kind.lanes.llvm.as_pointer())
 
     return kind(table, index), generate
+
+
+def _run(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, args[0]).data
+    start = builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
+    return builder.bitcast(start, LanesType(array.dtype, RUN).llvm.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """RUN neighbouring numbers of a contiguous array, from the flat `index` on, as lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_run(context, builder, signature, args), align=4)
+
+    return LanesType(array.dtype, RUN)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _run(context, builder, signature, args), align=4)
+
+    return types.void(array, index, lanes), generate
 
 
 @infer_getattr

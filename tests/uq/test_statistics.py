@@ -18,7 +18,8 @@ def ishigami(points):
 def ishigami_indices(count, seed):
     a, b = sobol.base_matrices(count, 3, seed)
     crossed = np.column_stack([ishigami(np.where(np.arange(3) == i, b, a)) for i in range(3)])
-    return sobol.indices(ishigami(a), ishigami(b), crossed, sobol.resample_counts(count, 200, seed))
+    counts = sobol.resample_counts(count, 200, seed)
+    return sobol.indices(ishigami(a)[:, None], ishigami(b)[:, None], crossed, counts)
 
 
 def test_ishigami_indices_are_the_analytic_ones():
@@ -36,17 +37,17 @@ def test_estimates_and_intervals_are_salibs():
     for name, values in {
         "S1": ours.first,
         "ST": ours.total,
-        "S1_conf": ours.first_reach,
-        "ST_conf": ours.total_reach,
+        "S1_conf": stats.norm.ppf(0.975) * ours.first_error,
+        "ST_conf": stats.norm.ppf(0.975) * ours.total_error,
     }.items():
         np.testing.assert_allclose(values, theirs[name], atol=1e-12)
 
 
 def test_a_missing_or_constant_output_gives_no_indices():
-    ones, counts = np.ones(16), sobol.resample_counts(16, 10, 0)
-    assert sobol.indices(ones, ones, ones[:, None], counts) is None
+    ones, counts = np.ones((16, 1)), sobol.resample_counts(16, 10, 0)
+    assert not sobol.indices(ones, ones, ones, counts).defined
     with pytest.raises(ValueError, match="finite"):
-        sobol.indices(ones, np.nan * ones, ones[:, None], counts)
+        sobol.indices(ones, np.nan * ones, ones, counts)
 
 
 @pytest.mark.parametrize("scrambled", [True, False])

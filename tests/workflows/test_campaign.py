@@ -10,7 +10,7 @@ import xarray
 import hemosim
 from benchmarks.common import HEMOSIM
 from benchmarks.soak import contents, soak
-from workflows.commands import generate
+from workflows import campaign
 from workflows.folder import Folder
 from workflows.store import Store
 
@@ -32,9 +32,9 @@ def copy(whole, tmp_path):
 @pytest.fixture
 def simulated(monkeypatch):
     """The sample numbers that get simulated."""
-    seen, real = [], generate.simulate_samples
+    seen, real = [], campaign.simulate_samples
     monkeypatch.setattr(
-        generate, "simulate_samples", lambda *args: seen.extend(args[-1]) or real(*args)
+        campaign, "simulate_samples", lambda *args: seen.extend(args[-1]) or real(*args)
     )
     return seen
 
@@ -120,7 +120,7 @@ def test_a_full_disk_loses_nothing_and_leaves_no_false_data(
 
     def write(store, block, content):
         if block == 2:
-            store.arrays["inputs"][128:192] = content.inputs
+            store.arrays["inputs"][128:192] = content.arrays["inputs"]
             raise OSError(errno.ENOSPC, "No space left on device")
         real(store, block, content)
 

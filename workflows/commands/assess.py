@@ -73,7 +73,7 @@ def read_cohort(settings: config.Assess) -> list[Entry]:
     return entries
 
 
-def _method(settings: config.Assess, network: Network, model: Path | None) -> Method:
+def method_for(settings: config.Assess, network: Network, model: Path | None) -> Method:
     steady.link_laws(network)
     label = "solver"
     if model:
@@ -99,16 +99,14 @@ def _method(settings: config.Assess, network: Network, model: Path | None) -> Me
 def assess(
     settings: config.Assess,
     entries: list[Entry],
-    network: Network,
-    model: Path | None,
+    method: Method,
     folder: Folder,
     pool: engine.Pool,
 ) -> None:
-    method = _method(settings, network, model)
     folder.claim(*WRITES, reading=settings.patient)
     patients = [entry.patient for entry in entries if entry.patient]
     names = cohort.folder_names([patient.id for patient in patients])
-    shared = network.fingerprint, method.label, method.options, method.save_draws
+    shared = method.network.fingerprint, method.label, method.options, method.save_draws
     steps = []
     for patient in patients:
         artefact = Artefact(
@@ -153,6 +151,6 @@ def main(settings: config.Assess) -> None:
         model = surrogate.locate(
             Path(settings.model).expanduser().absolute() if settings.model else surrogate.SHIPPED
         )
-    _method(settings, network, model)
+    method = method_for(settings, network, model)
     with engine.session(settings) as (folder, pool):
-        assess(settings, entries, network, model, folder, pool)
+        assess(settings, entries, method, folder, pool)

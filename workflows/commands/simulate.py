@@ -24,11 +24,11 @@ SHOWN = 6  # vessels in the figure
 
 
 def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
-    from workflows import store
+    from workflows import circulation
 
     assert settings.data and settings.sample is not None
-    data = store.Store(settings.data)
-    block, place = divmod(settings.sample, data.experiment.block_size)
+    data = circulation.open_data(settings.data)
+    block, place = divmod(settings.sample, data.block_size)
     content = data.read(block) if settings.sample < data.samples else None
     if content is None or place >= len(content):
         raise InputError(f"sample: {data.path} has no finished sample {settings.sample}")
@@ -41,7 +41,8 @@ def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
         raise InputError(
             f"attempt: sample {settings.sample} was accepted at attempt {len(rejected)}"
         )
-    return store.network_of(data), np.array(rejected.get(settings.attempt, content.inputs[place]))
+    inputs = rejected.get(settings.attempt, content.arrays["inputs"][place])
+    return circulation.network_of(data), np.array(inputs)
 
 
 def _calibrated(path: Path, network: Network) -> dict[str, Array]:

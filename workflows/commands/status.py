@@ -5,10 +5,20 @@ from typing import Any
 
 from hemosim.errors import InputError
 from workflows import config, progress, store
-from workflows.commands.generate import describe
+from workflows.campaign import describe
 from workflows.folder import Folder
 
-STAGES = ("generate", "search", "train", "assess", "measure", "segment-train", "segment", "explain")
+STAGES = (
+    "pilot",
+    "generate",
+    "search",
+    "train",
+    "assess",
+    "measure",
+    "segment-train",
+    "segment",
+    "explain",
+)
 
 
 def _line(stage: str, state: dict[str, Any], running: bool) -> str:
@@ -33,15 +43,16 @@ def main(settings: config.Command) -> None:
         raise InputError(f"out: no run of hemosim in {folder.path}")
     running = folder.private.is_dir() and folder.has_driver()
     print(f"{folder.path}: {'a driver is at work' if running else 'no driver is running'}")
+    data = store.Store(folder.path / store.NAME) if has_data else None
+    trainable = data and data.experiment.get("simulator") == "circulation"
     for stage in STAGES:
         state = progress.read(folder, stage)
-        if stage == "generate" and has_data:
-            data = store.Store(folder.path / store.NAME)
+        if stage == "generate" and data:
             done, reasons = data.tally()
             blank = {"unit": "samples", "failed": 0, "seconds_left": None, "note": ""}
             print(_line(stage, (state or blank) | {"done": done, "total": data.samples}, running))
             print(f"{'':9}rejected and drawn again: {describe(reasons)}")
         elif state:
             print(_line(stage, state, running))
-        elif stage in ("generate", "train", "assess"):
+        elif stage in ("train", "assess") and trainable:
             print(f"{stage:9}not started")

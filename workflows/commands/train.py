@@ -8,7 +8,7 @@ from hemosim.errors import InputError
 from surrogate import search
 from surrogate.recipe import Recipe, check_size
 from surrogate.search import Trial
-from workflows import config, engine, fitting, store
+from workflows import circulation, config, engine, fitting, store
 from workflows.folder import Artefact, Folder, fingerprint
 from workflows.store import Store
 
@@ -24,7 +24,9 @@ def _trials(
     for slot, (recipe, samples) in enumerate(plans):
         name = fingerprint(data.experiment, data.samples, recipe, samples)
         artefact = Artefact(folder.private / "trials" / name, name)
-        work = fitting.Work(data.path, recipe, samples, artefact, folder.scratch(artefact), slot)
+        work = fitting.Work(
+            fitting.Data.of(data), recipe, samples, artefact, folder.scratch(artefact), slot
+        )
         steps.append(
             engine.Step(artefact, partial(fitting.trial, work), recipe.epochs, work.scratch)
         )
@@ -33,7 +35,7 @@ def _trials(
 
 
 def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
-    data = Store(settings.data or folder.path / store.NAME)
+    data = circulation.open_data(settings.data or folder.path / store.NAME)
     check_size(data.samples)
     if (done := data.tally()[0]) < data.samples:
         raise InputError(
@@ -60,7 +62,7 @@ def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
         data.experiment, data.samples, recipe, sizes, [(t.recipe, t.score) for t in trials]
     )
     artefact = Artefact(folder.path / MODEL, name)
-    work = fitting.Work(data.path, recipe, None, artefact, folder.scratch(artefact), 0)
+    work = fitting.Work(fitting.Data.of(data), recipe, None, artefact, folder.scratch(artefact), 0)
     task = partial(fitting.final, work, trials, dict(zip(sizes, by_size, strict=True)))
     step = engine.Step(artefact, task, recipe.epochs, work.scratch)
     (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=True)

@@ -1,0 +1,4 @@
+defaults:
+  - common
+  - cluster: threads
+  - keys/restenosis

@@ -1,0 +1,1 @@
+"""Uncertainty and sensitivity of any simulator, random or not, after Nikishova et al. (2018)."""
