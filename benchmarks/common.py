@@ -59,14 +59,18 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
+def metered(line: list[Any], environment: Any = None) -> tuple[float, float, list[str]]:
+    """Wall seconds, peak gigabytes of its largest process, and the output of a command line."""
+    meter = [sys.executable, "-c", _METER, *map(str, line)]
+    *said, figures = subprocess.check_output(meter, text=True, env=environment).splitlines()
+    wall, memory = map(float, figures.split())
+    return wall, memory, said
+
+
 def command(*arguments: Any) -> tuple[float, float]:
     """Wall seconds and peak gigabytes of a whole `hemosim` process."""
-    output = subprocess.check_output(
-        [sys.executable, "-c", _METER, *HEMOSIM, *map(str, arguments)], text=True
-    )
-    *said, figures = output.splitlines()
+    wall, memory, said = metered([*HEMOSIM, *arguments])
     print(*said, sep="\n")
-    wall, memory = map(float, figures.split())
     return wall, memory
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from hemosim.errors import InputError
 
@@ -21,9 +21,18 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Strict(BaseModel):
-    """Base of file schemas: no unknown keys, no NaN."""
+    """Base of file schemas: no unknown keys, no NaN. A key's letter case does not matter."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, content: Any) -> Any:
+        if not isinstance(content, dict):
+            return content
+        # A key that is given in two spellings keeps one of them, and is refused as unknown.
+        free = {name.casefold(): name for name in cls.model_fields if name not in content}
+        return {free.pop(str(key).casefold(), key): value for key, value in content.items()}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -32,6 +41,8 @@ def read_bytes(path: Path) -> bytes:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:  # a name that no file can have
+        raise InputError(f"{str(path)!r}: {error}") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB")
     return content
@@ -86,12 +97,17 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     """A YAML mapping, with every scalar as text."""
+    text = text.replace(
+        "\N{NO-BREAK SPACE}", " "
+    )  # as pasted from a page; YAML sees no space in it
     try:
         _check_extent(text)
         content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}: line {line}: {error.problem}") from None
+        tabbed = "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t")
+        cause = "indent with spaces, not tabs" if tabbed else error.problem
+        raise InputError(f"{path}: line {line}: {cause}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(content, dict):

@@ -1,7 +1,7 @@
 """A circulation as both schemes see it, whichever file it came from. Units: cm, mL, s, mmHg."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -187,10 +187,12 @@ def check(network: Network) -> Network:
 
 
 def _reachable(network: Network, start: int) -> set[int]:
-    reached, size = {start}, 0
-    while size < len(reached):
-        size = len(reached)
-        for vessel in network.vessels:
-            if vessel.start in reached or vessel.end in reached:
-                reached |= {vessel.start, vessel.end}
+    joined = defaultdict(set)
+    for vessel in network.vessels:
+        joined[vessel.start].add(vessel.end)
+        joined[vessel.end].add(vessel.start)
+    reached, front = set(), {start}
+    while front:
+        reached |= front
+        front = {other for node in front for other in joined[node]} - reached
     return reached

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
@@ -41,7 +40,7 @@ class Row:
 
 def normal_key(text: str) -> str:
     """A heading or key, whatever its letter case and spacing."""
-    return re.sub(r"[\s-]+", "_", re.sub(r"\s*\.\s*", ".", text.strip().casefold()))
+    return re.sub(r"[\s-]+", "_", ".".join(part.strip() for part in text.casefold().split(".")))
 
 
 def read_table(
@@ -110,7 +109,7 @@ def _sheets(path: Path) -> Iterable[Any]:
         try:
             for cells, sources in zip(*sheets, strict=True):
                 yield [_cell_text(*pair) for pair in zip(cells, sources, strict=True)]
-        except (ParseError, zipfile.BadZipFile, ValueError, IndexError) as error:
+        except Exception as error:
             raise InputError(f"{path}: sheet {name} is damaged: {error}") from None
 
     content = io.BytesIO(read_bytes(path))
@@ -127,7 +126,7 @@ def _sheets(path: Path) -> Iterable[Any]:
                 openpyxl.load_workbook(content, read_only=True, data_only=only)
                 for only in (True, False)
             ]
-    except (zipfile.BadZipFile, ParseError, KeyError, ValueError, TypeError, OSError) as error:
+    except Exception as error:  # openpyxl passes on whatever zip, zlib, XML or its own code raises
         raise InputError(f"{path}: cannot be read as an xlsx workbook: {error}") from None
     return (lines(books[0], books[1], sheet.title) for sheet in books[0].worksheets)
 

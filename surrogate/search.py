@@ -11,6 +11,21 @@ from surrogate.recipe import Recipe
 
 KEEP_ONE_IN = 4
 RUNGS = 3
+# The 256 combinations of Yuhn et al. (2022), and as many round the far smaller guided network.
+SPACES: dict[str, dict[str, Sequence[float]]] = {
+    "paper": {
+        "depth": (5, 7, 10, 13),
+        "width": (50, 100, 200, 400),
+        "batch": (300, 1000, 3000, 10_000),
+        "learning_rate": (0.001, 0.00316228, 0.01, 0.0316228),
+    },
+    "guided": {
+        "depth": (1, 2, 3, 4),
+        "width": (32, 64, 96, 128),
+        "batch": (256, 512, 1024, 2048),
+        "learning_rate": (0.001, 0.002, 0.004, 0.008),
+    },
+}
 
 
 @dataclass(frozen=True)

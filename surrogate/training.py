@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import lightning.pytorch as lightning
@@ -171,14 +170,6 @@ class _Saver(lightning.callbacks.Checkpoint):
             self.report(len(module.history))
 
 
-def _usable(checkpoint: Path) -> bool:
-    try:
-        torch.load(checkpoint, "cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, UnpicklingError):
-        return False
-    return True
-
-
 def fit(
     recipe: Recipe,
     steady: SteadyModel,
@@ -207,7 +198,7 @@ def fit(
         enable_model_summary=False,
         plugins=[LightningEnvironment()],  # else a SLURM job is taken for distributed training
     )
-    resume = checkpoint if checkpoint and _usable(checkpoint) else None
+    resume = checkpoint if checkpoint and checkpoint.exists() else None
     trainer.fit(module, module.batches, ckpt_path=resume, weights_only=True)
     if module.best:
         network.load_state_dict(module.best)

@@ -19,7 +19,7 @@ LEAST_OUTLET_MM = 0.5
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "~", "-", "–", "—", "not measured"}
 SIDE_WORDS = {"r": "right", "l": "left"}
 
-NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
+NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
 _RANGE = re.compile(rf"\[?\s*({NUMBER})\s*(?:,\s|[;–-]|to)\s*({NUMBER})\s*\]?")
 _TIGHT_RANGE = re.compile(r"\[([\d.]+),([\d.]+)\]")
 
@@ -42,7 +42,9 @@ class Number:
         bare = text.casefold().replace("−", "-").removesuffix(self.unit.casefold()).strip()
         bare = without_digit_spaces(bare)
         if not re.fullmatch(NUMBER, bare):
-            raise ValueError(f"{text!r} is not a number{f' in {self.unit}' if self.unit else ''}")
+            raise ValueError(
+                f"{text[:40]!r} is not a number{f' in {self.unit}' if self.unit else ''}"
+            )
         readings = [float(bare.replace(",", "."))]
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", bare):
             readings.append(float(bare.replace(",", "")))
@@ -68,7 +70,7 @@ class Choice:
     def __call__(self, text: str) -> str:
         word = normal_key(text)
         if self.also.get(word, word) not in self.options:
-            raise ValueError(f"{text!r} is not one of {', '.join(self.options)}")
+            raise ValueError(f"{text[:40]!r} is not one of {', '.join(self.options)}")
         return self.also.get(word, word)
 
 

@@ -1,5 +1,6 @@
 """The typed schema of each command's settings. Defaults are in conf/."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,10 +19,10 @@ from pydantic import (
 from hemosim.files import Strict
 
 
-def _absolute(value: Any) -> Path:
+def absolute(value: Any) -> Path:
     if value is None or value == "":
         raise ValueError("needs a path")
-    return Path(str(value)).expanduser().absolute()
+    return Path(os.path.expanduser(str(value))).absolute()  # noqa: PTH111, as it leaves an unknown ~name
 
 
 def _exists(path: Path) -> Path:
@@ -56,7 +57,7 @@ def _walltime(text: str) -> str:
     return text
 
 
-Place = Annotated[Path, BeforeValidator(_absolute)]
+Place = Annotated[Path, BeforeValidator(absolute)]
 Existing = Annotated[Place, AfterValidator(_exists)]
 Word = Annotated[str, Field(pattern=r"^[\w.,:+@/=-]+$")]  # safe in a job script as it stands
 Memory = Annotated[str, Field(pattern=r"^(?i)\d+(\.\d+)? ?[KMGT]i?B?$")]
@@ -162,10 +163,10 @@ class NoSearch(Settings):
 
 class Search(Settings):
     kind: Literal["grid", "halving"]
-    depth: Annotated[list[Depth], Field(min_length=1)]
-    width: Annotated[list[Width], Field(min_length=1)]
-    batch: Annotated[list[Batch], Field(min_length=1)]
-    learning_rate: Annotated[list[PositiveFloat], Field(min_length=1)]
+    depth: Annotated[list[Depth], Field(min_length=1)] | None
+    width: Annotated[list[Width], Field(min_length=1)] | None
+    batch: Annotated[list[Batch], Field(min_length=1)] | None
+    learning_rate: Annotated[list[PositiveFloat], Field(min_length=1)] | None
     epochs: PositiveInt | None
     samples: Batch | None
 

@@ -75,7 +75,7 @@ def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
         train,
         splits.validation.first(work.samples and max(work.samples // 3, 8)),
         device,
-        work.scratch.checkpoint,
+        work.scratch.checkpoint(),
         work.scratch.note_epochs,
     )
     failed = fit.best_epoch is None or fit.ending == "diverged"

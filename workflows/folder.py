@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -141,9 +142,16 @@ class Scratch:
 
     folder: Path
 
-    @property
     def checkpoint(self) -> Path:
-        return self.folder / "checkpoint.ckpt"
+        """Where it is, or is to be. A damaged one is removed, so that training starts over."""
+        import torch
+
+        path = self.folder / "checkpoint.ckpt"
+        try:
+            torch.load(path, "cpu", weights_only=True)
+        except (OSError, RuntimeError, EOFError, UnpicklingError):
+            path.unlink(missing_ok=True)
+        return path
 
     def note_epochs(self, epochs: int) -> None:
         write_text(self.folder / "epochs", str(epochs))

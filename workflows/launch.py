@@ -63,9 +63,15 @@ def _dotted(mapping: dict[str, Any], prefix: str = "") -> set[str]:
     return keys
 
 
+def _option_keys(group: str, option: str) -> set[str]:
+    content = read_yaml(CONF / group / f"{option}.yaml")
+    bases = set(content.pop("defaults", [])) - {"_self_"}
+    return _dotted(content, f"{group}.").union(*(_option_keys(group, base) for base in bases))
+
+
 def _check_keys(command: str, arguments: list[str]) -> None:
-    """Hydra would answer a misspelt key by suggesting `+key`, and accept that."""
-    pairs = dict(a.split("=", 1) for a in arguments if "=" in a and not a.startswith("-"))
+    """Hydra would answer a misspelt key by suggesting `+key`. The schema checks keys added so."""
+    pairs = dict(a.split("=", 1) for a in arguments if "=" in a and a[0] not in "-+")
     if any(argument.startswith(("--config", "-cd", "-cn", "-cp")) for argument in arguments):
         return  # the user's own groups may add keys; the schema has the last word
     known: set[str] = set()
@@ -76,14 +82,9 @@ def _check_keys(command: str, arguments: list[str]) -> None:
         for option in pairs.get(group, default).split(","):
             if option not in options:
                 raise InputError(f"{group}: {option!r} is not one of {', '.join(options)}")
-            known |= {group} | _dotted(read_yaml(CONF / group / f"{option}.yaml"), f"{group}.")
-            known |= (
-                _dotted(read_yaml(CONF / "search/grid.yaml"), "search.")
-                if option == "halving"
-                else set()
-            )
-    for key in (key.lstrip("+~") for key in pairs):
-        if key not in known and not key.startswith(("hydra", "feature_sets.")):
+            known |= {group} | _option_keys(group, option)
+    for key in (key.lstrip("~") for key in pairs):
+        if key not in known and not key.startswith("hydra"):
             group = key.split(".")[0]
             hint = f"; its keys depend on {group}=" if group in default_choices(command) else ""
             raise InputError(f"{key}: unknown key for {command}{suggestion(key, known) or hint}")
@@ -102,10 +103,11 @@ def _with_site(values: dict[str, Any]) -> None:
     cluster = values.get("cluster", {})
     if not cluster.get("site"):
         return
-    path = Path(cluster["site"]).expanduser()
-    site = {
-        key: None if value in ("", "null", "~") else value for key, value in read_yaml(path).items()
-    }
+    path = config.absolute(cluster["site"])
+    given = read_yaml(path)
+    site = {key.casefold(): None if x in ("", "null", "~") else x for key, x in given.items()}
+    if len(site) < len(given):
+        raise InputError(f"{path}: a key is given twice, in different letter case")
     site |= {
         key: []
         for key, value in site.items()
@@ -145,7 +147,10 @@ def _through_hydra(command: str, arguments: list[str], submitting: bool, dry_run
         except ModuleNotFoundError as error:
             if error.name not in EXTRAS:
                 raise
-            advice = f"in the checkout, run: pip install '.[{EXTRAS[error.name]}]'"
+            extra = f"[{EXTRAS[error.name]}]"
+            advice = (
+                f"in the checkout, run: pip install '.{extra}' (or add {extra} to the wheel's name)"
+            )
             statuses.append(_complain(f"{command} needs {error.name}; {advice}"))
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -17,7 +17,7 @@ from workflows.engine import Job
 from workflows.folder import Folder
 
 LOOPBACK = "127.0.0.1:0"
-WINDOW = 20_000  # tasks that the scheduler knows of at once
+WINDOW = 20_000
 DASK_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -68,6 +68,10 @@ class Remote:
     def resources(self, job: Job) -> dict[str, int] | None:
         return None
 
+    def at_once(self, job: Job) -> int:
+        """The most tasks that the scheduler is given at a time."""
+        return WINDOW
+
     def cores_each(self, tasks: int) -> int:
         return 1
 
@@ -83,13 +87,10 @@ class Remote:
         waiting, left = list(enumerate(engine.graph(job))), len(job.tasks)
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         running: dict[Any, int] = {}
-        checked = 0.0
+        checked, window = 0.0, self.at_once(job)
         while left:
-            if waiting and len(running) <= WINDOW // 2:
-                (indices, nodes), waiting = (
-                    zip(*waiting[: WINDOW // 2], strict=True),
-                    waiting[WINDOW // 2 :],
-                )
+            if waiting and (room := window - len(running)) > window // 100:
+                (indices, nodes), waiting = zip(*waiting[:room], strict=True), waiting[room:]
                 futures = self.client.compute(
                     list(nodes), resources=self.resources(job), optimize_graph=False
                 )
@@ -158,6 +159,9 @@ class Processes(Watched):
         }
         local = self.closing.enter_context(start_scheduler(security, self.folder, **options))
         return Client(local, security=security, set_as_default=False)
+
+    def at_once(self, job: Job) -> int:
+        return engine.local_slots(self.cluster, gpu=True) if job.gpu else WINDOW
 
     def cores_each(self, tasks: int) -> int:
         return engine.local_share(self.cluster, tasks)

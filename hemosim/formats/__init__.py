@@ -19,7 +19,9 @@ def load_network(path: str | Path | None = None) -> Network:
 
 def parse_network(text: str, path: Path) -> Network:
     content = parse_yaml(text, path)
-    reader = closed_loop if {"format_version", "arteries"} & content.keys() else openbf
+    reader = (
+        closed_loop if {"format_version", "arteries"} & set(map(str.casefold, content)) else openbf
+    )
     return check(reader.read(content, path))
 
 

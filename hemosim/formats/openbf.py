@@ -23,6 +23,7 @@ from hemosim.formats.sizes import plausible
 from hemosim.network import MAX_VESSELS, Inflow, Network, Outlet, Vessel, Wall, node_degrees
 
 MAX_INFLOW_M3_S = 0.01
+MAX_LINE = 1000
 # An inlet file digitised from a plot can step back in time by this share of the period.
 TIME_JITTER = 0.005
 
@@ -184,6 +185,10 @@ def _read_inlet(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
     rows: list[list[float]] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         line = line.partition("#")[0].strip(" \t;,")
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{path}: line {number}: longer than the limit of {MAX_LINE} characters"
+            )
         if not line or not (rows or _LIKE_DATA.search(line)):
             continue
         cells = re.split(r"[\s;]+", line)

@@ -82,11 +82,6 @@ def test_a_resumed_run_equals_an_uninterrupted_one(fit, recipe, tmp_path, monkey
     assert heard == [4, 5] and resumed.history == fit(recipe).history
 
 
-def test_a_damaged_checkpoint_is_started_over(fit, tmp_path):
-    (tmp_path / "c.ckpt").write_bytes(b"PK\x03\x04 not a checkpoint")
-    assert len(fit(GUIDED, checkpoint=tmp_path / "c.ckpt").history) == GUIDED.epochs
-
-
 def test_concurrent_trials_are_reproducible(fit):
     recipes = [replace(PAPER, seed=seed) for seed in (0, 1, 0)]
     with ThreadPoolExecutor(3) as threads:

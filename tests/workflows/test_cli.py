@@ -9,6 +9,7 @@ import surrogate
 from benchmarks.common import HEMOSIM
 from hemosim import layout
 from workflows import config
+from workflows.folder import Folder, Scratch
 
 QUICK = ["draws=512", "sobol.samples=32", "sobol.resamples=20"]
 
@@ -132,6 +133,16 @@ def test_a_search_records_divergence_resumes_and_keeps_the_old_model(hemosim_cli
     assert halving["search"][-1] in grid["search"]  # down to its time, so it was not run again
     assert "Size of the training set" in (tmp_path / "surrogate/report.html").read_text()
     assert surrogate.load(tmp_path / "surrogate-previous").recipe.width == grid["recipe"]["width"]
+
+
+def test_a_damaged_checkpoint_is_started_over(hemosim_cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Folder, "scratch", lambda *_: Scratch(tmp_path / "scratch"))
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "scratch/checkpoint.ckpt").write_bytes(b"PK\x03\x04 not a checkpoint")
+    hemosim_cli("generate", "samples=80", f"out={tmp_path}")
+    hemosim_cli("train", "surrogate.epochs=2", f"out={tmp_path}")
+    metrics = json.loads((tmp_path / "surrogate/metrics.json").read_text())
+    assert len(metrics["training"]["history"]) == 2
 
 
 def test_a_cohort_with_awkward_ids_and_a_bad_row(hemosim_cli, tmp_path):

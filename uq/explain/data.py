@@ -77,7 +77,7 @@ def _column(
     for row, text in zip(rows, texts, strict=True):
         if text and not _is_number(text):
             raise InputError(
-                f"{path}: row {row.number}: column {name}: {text!r} is not a number, as the others are"
+                f"{path}: row {row.number}: column {name}: {text[:40]!r} is not a number, as the others are"
             )
         if unsure and "," in text and len(commas) < len(numeric):
             raise InputError(

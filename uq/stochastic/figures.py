@@ -79,7 +79,7 @@ def indices(found: Statistics, axes: Axes, inputs: list[str]) -> Picture:
         first.plot(x, found.first.sum(axis=1) + found.aleatory_share, color=INK)
         total.plot(x, found.aleatory_share, "--", color=INK)
         parts.legend(ncols=2)
-        parts.set(ylabel="Variance")
+        parts.set(ylabel="Variance", ylim=np.array([-0.1, 1.1]) * found.sd.max() ** 2)
         first.set(
             title="Black: all first-order indices and the aleatory share", ylabel="First order"
         )

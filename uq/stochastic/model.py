@@ -178,7 +178,10 @@ def read(path: Path) -> Model:
     """Imports nothing. A file name counts from the folder that `path` is in."""
     content = validated(_File, read_yaml(path), path)
     where, _, name = content.function.rpartition(":")
-    place = path.parent / Path(where).expanduser() if where.endswith(".py") else where
-    if isinstance(place, Path) and not place.is_file():
-        raise InputError(f"{path}: function: {place} does not exist")
+    place = path.parent / where if where.endswith(".py") else where
+    if isinstance(place, Path):
+        try:
+            read_bytes(place)
+        except InputError as error:
+            raise InputError(f"{path}: function: {error}") from None
     return Model(place, name.strip(), content.inputs, content.thresholds)

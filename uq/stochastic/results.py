@@ -1,5 +1,6 @@
 """What a finished design says of each output: as numbers, and as sections of a report."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,14 @@ class Output:
 
 
 def with_error(summary: dict[str, Any], key: str) -> str:
-    return f"{summary[key]:.3g} ± {summary[f'{key}_error']:.1g}"
+    """To the first digit of the error."""
+    value, error = summary[key], summary[f"{key}_error"]
+    digits = -math.floor(math.log10(error)) if error else 99
+    return (
+        f"{value:.{digits}f} ± {error:.{digits}f}"
+        if 0 <= digits <= 6
+        else f"{value:.3g} ± {error:.1g}"
+    )
 
 
 def ranking(summary: dict[str, Any]) -> list[str]:

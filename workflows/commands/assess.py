@@ -149,7 +149,7 @@ def main(settings: config.Assess) -> None:
     model = None
     if settings.model != "solver":
         model = surrogate.locate(
-            Path(settings.model).expanduser().absolute() if settings.model else surrogate.SHIPPED
+            config.absolute(settings.model) if settings.model else surrogate.SHIPPED
         )
     method = method_for(settings, network, model)
     with engine.session(settings) as (folder, pool):

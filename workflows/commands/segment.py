@@ -26,7 +26,7 @@ def train_model(
     plan = training.Plan(
         multitask=settings.architecture == "multitask", **settings.model_dump(include=keys)
     )
-    model = training.fit(sets[0], plan, scratch.checkpoint, scratch.note_epochs)
+    model = training.fit(sets[0], plan, scratch.checkpoint(), scratch.note_epochs)
     metrics = training.scores(model, sets[0], sets[1], plan)
     artefact.set_aside_other()
     model.save(artefact.folder)

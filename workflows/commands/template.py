@@ -2,7 +2,7 @@
 
 from hemosim.errors import InputError
 from hemosim.formats import CLOSED_LOOP
-from uq import template
+from uq import EXAMPLES, template
 from workflows import config
 
 
@@ -12,6 +12,7 @@ def main(settings: config.Command) -> None:
         "cohort.csv": template.cohort_csv().encode(),
         "cohort.xlsx": template.cohort_xlsx(),
         "network/closed_loop.yaml": CLOSED_LOOP.read_bytes(),
+        **{f"examples/{path.name}": path.read_bytes() for path in sorted(EXAMPLES.glob("*.yaml"))},
     }
     if settings.out.is_file():
         raise InputError(f"out: {settings.out} is a file, not a folder")

@@ -46,7 +46,8 @@ def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
 
     trials: list[Trial] = []
     if isinstance(space := settings.search, config.Search):
-        axes = space.model_dump(include={"depth", "width", "batch", "learning_rate"})
+        axes = search.SPACES[recipe.kind]
+        axes = axes | space.model_dump(include=set(axes), exclude_none=True)
         best, trials = search.search(
             search.grid(replace(recipe, epochs=space.epochs or recipe.epochs), axes),
             space.kind == "halving",

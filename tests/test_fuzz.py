@@ -1,0 +1,19 @@
+import pytest
+
+from benchmarks import fuzz
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return fuzz.samples(tmp_path_factory.mktemp("fuzz"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"),
+    [(kind, 150) for kind in ("patient", "cohort", "openbf", "inlet", "table", "simulator")]
+    + [("workbook", 40), ("loop", 20), ("site", 8)],
+)
+def test_a_damaged_file_is_read_or_refused_by_name(samples, kind, count):
+    path, read = samples[kind]
+    read(path)
+    assert fuzz.faults(path, read, range(count)) == {}
