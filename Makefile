@@ -15,7 +15,7 @@ run: install
 	$(BIN)/hemosim run samples=8000 surrogate.epochs=40 surrogate.batch=128 draws=20000 sobol.samples=1024 out=$(OUT)
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -78,15 +78,28 @@ def simulate(
         return solver(anatomy, everywhere, resolution, True)
 
     run, error = run_at(resolution), None
-    if not (steps or cell_ms) and np.isfinite(run.change[0]):
+    if not (steps or cell_ms) and _verdict(network, run, resolution) == Status.OK:
         error = _error_percent(run_at(_scaled(resolution, 0.5)), run)
         for _ in range(MAX_REFINEMENTS):
-            if error <= ERROR_TARGET_PERCENT or not np.isfinite(run.change[0]):
+            if error <= ERROR_TARGET_PERCENT or _verdict(network, run, resolution) != Status.OK:
                 break
             resolution = _scaled(resolution, 2.0)
             coarse, run = run, run_at(resolution)
             error = _error_percent(coarse, run)
     return _waveforms(anatomy, run, resolution, error)
+
+
+def _tolerance(network: Network, resolution: Resolution) -> float:
+    return max(resolution.tolerance_mmhg, network.inflow.tolerance if network.inflow else 0.0)
+
+
+def _verdict(network: Network, run: Run, resolution: Resolution) -> Status:
+    """A run that fails is not refined: each refinement costs four times the last."""
+    status = Status(run.status(_tolerance(network, resolution))[0])
+    if not network.inflow or status == Status.NOT_FINITE:
+        return status
+    # With a prescribed inflow, suction and backflow may be just what was asked for.
+    return status if status == Status.NOT_PERIODIC and resolution.max_beats > 1 else Status.OK
 
 
 def _scaled(resolution: Resolution, factor: float) -> Resolution:
@@ -108,12 +121,8 @@ def _waveforms(
     anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None
 ) -> Waveforms:
     network = anatomy.network
-    tolerance = max(resolution.tolerance_mmhg, network.inflow.tolerance if network.inflow else 0.0)
-    status, single_pass = Status(run.status(tolerance)[0]), resolution.max_beats == 1
-    converged = bool(run.change[0] <= tolerance) and not single_pass
-    if network.inflow and status != Status.NOT_FINITE:
-        # With a prescribed inflow, suction and backflow may be just what was asked for.
-        status = Status.OK if converged or single_pass else Status.NOT_PERIODIC
+    status, single_pass = _verdict(network, run, resolution), resolution.max_beats == 1
+    converged = bool(run.change[0] <= _tolerance(network, resolution)) and not single_pass
     failure = "" if status == Status.OK else _diagnosis(anatomy, run, status)
     if not failure and error is not None and not error <= ERROR_TARGET_PERCENT:
         failure = (

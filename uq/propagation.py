@@ -9,6 +9,7 @@ from scipy import ndimage, special
 from scipy.stats import qmc
 
 from hemosim.network import Array
+from uq.proportions import clopper_pearson
 from uq.surgery import THRESHOLD_PERCENT, Case, Outcomes, mca
 
 SCRAMBLES = 16
@@ -56,12 +57,6 @@ def propagate(case: Case, count: int, sampler: str, seed: int, limit: int = RULE
             abs(f(new) - f(old)) <= RULE_CHANGE * abs(f(old)) for f in (np.mean, np.var)
         )
     return Draws(np.concatenate(values), Outcomes.joined(outcomes), scrambled, settled)
-
-
-def clopper_pearson(events: float, trials: float) -> list[float]:
-    low = special.betaincinv(events, trials - events + 1, 0.025) if events else 0.0
-    high = special.betaincinv(events + 1, trials - events, 0.975) if events < trials else 1.0
-    return [float(low), float(high)]
 
 
 def risk(increase: NDArray[Any], matched: NDArray[np.bool_], scrambled: bool) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import re
 import sys
 import tempfile
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import hydra
@@ -145,13 +144,13 @@ def _through_hydra(command: str, arguments: list[str], submitting: bool, dry_run
         except HemosimError as error:
             statuses.append(_complain(str(error)))
         except ModuleNotFoundError as error:
-            if error.name not in EXTRAS:
+            if (package := str(error.name).partition(".")[0]) not in EXTRAS:
                 raise
-            extra = f"[{EXTRAS[error.name]}]"
+            extra = f"[{EXTRAS[package]}]"
             advice = (
                 f"in the checkout, run: pip install '.{extra}' (or add {extra} to the wheel's name)"
             )
-            statuses.append(_complain(f"{command} needs {error.name}; {advice}"))
+            statuses.append(_complain(f"{command} needs {package}; {advice}"))
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             advice = "; make room and run the same command again to resume" if full else ""

@@ -1,17 +1,20 @@
-"""A model with uncertain inputs as a campaign's simulator, on the design for Sobol analysis."""
+"""A model with uncertain inputs as a campaign's simulator, on the design for Sobol analysis.
 
+Workers import this, so it imports nothing of the analysis or the report.
+"""
+
+import time
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.errors import InputError, Rejected
+from hemosim.errors import HemosimError, InputError, Rejected
 from uq.stochastic.design import Design
-from uq.stochastic.model import Model
-from uq.stochastic.results import FILES, Output, Results
-from workflows import campaign, engine
-from workflows.folder import Folder
+from uq.stochastic.model import Model, Outputs
+from workflows import campaign
 from workflows.store import Arrays, Plan, Variable
 
 
@@ -69,20 +72,14 @@ class Study:
         return arrays | {"seed": seeds, "inputs": inputs}, reasons
 
 
-def whole(design: Design, samples: int) -> int:
-    if (rounded := design.whole(samples)) != samples:
-        print(
-            f"Runs come in groups of {design.group}, at least two: making {rounded}, not {samples}."
-        )
-    return rounded
-
-
-def conduct(study: Study, samples: int, folder: Folder, pool: engine.Pool) -> Results:
-    folder.claim(*FILES)
-    data = campaign.run(study, samples, folder, pool)
-    arrays, thresholds = data.load(), study.model.thresholds
-    outputs = {
-        name: Output.of(name, arrays[name], variable.axes, study.design, thresholds.get(name))
-        for name, variable in study.outputs.items()
-    }
-    return Results(study.design, samples, data.tally()[1], outputs)
+def pilot(model: Model, design: Design) -> tuple[Outputs, float]:
+    """The outputs of the first usable run, and its seconds."""
+    run, reasons = model.runner(), Counter[str]()
+    for group in range(campaign.HOPELESS_AFTER):
+        inputs, seeds = design.draw(np.array([group]), 0)
+        started = time.perf_counter()
+        try:
+            return run(inputs[0], seeds[0]), time.perf_counter() - started
+        except Rejected as rejection:
+            reasons[str(rejection)] += 1
+    raise HemosimError(f"function: {model} rejected every run: {campaign.describe(reasons)}")

@@ -4,7 +4,8 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+import numpy as np
+from pydantic import AfterValidator, Field
 
 from hemosim import units
 from hemosim.anatomy import REFERENCE_AGE
@@ -23,27 +24,38 @@ from hemosim.network import (
 )
 
 Diameter = Annotated[float, plausible(0.1, 60, "mm")]
-Fraction = Annotated[float, Field(gt=0, lt=1)]
+# Of the 0D loop, in mmHg, mL and s. They are far wider than any body needs.
+Positive = Annotated[float, plausible(1e-6, 1e4, "in mmHg, mL and s")]
+NonNegative = Annotated[float, plausible(0, 1e4, "in mmHg, mL and s")]
+Fraction = Annotated[float, Field(ge=0.001, lt=1)]
 
 
 class _Blood(Strict):
     density_kg_m3: Annotated[float, plausible(800, 1500, "kg/m3")]
     viscosity_pa_s: Annotated[float, plausible(0.0005, 0.05, "Pa s")]
-    friction_factor: PositiveFloat
+    friction_factor: Annotated[float, plausible(1, 200, "(8 is Poiseuille's)")]
     stressed_volume_ml: Annotated[float, plausible(200, 3000, "mL")]
 
 
 class _Wall(Strict):
     reference_pressure_mmhg: Annotated[float, plausible(0, 200, "mmHg")]
-    k1_pa: NonNegativeFloat
-    k2_per_m: float
-    k3_pa: PositiveFloat
-    max_wave_speed_m_s: PositiveFloat
+    k1_pa: Annotated[float, plausible(0, 1e9, "Pa")]
+    k2_per_m: Annotated[float, plausible(-1e5, 100, "a metre")]
+    k3_pa: Annotated[float, plausible(1e3, 1e8, "Pa")]
+    max_wave_speed_m_s: Annotated[float, plausible(2, 1000, "m/s")]
+
+
+def _stays_positive(polynomial: tuple[float, ...]) -> tuple[float, ...]:
+    with np.errstate(all="ignore"):
+        values = np.polynomial.polynomial.polyval(np.arange(18.0, 106.0), polynomial)
+        if not 0 < values.max() < 100 * values.min() < math.inf:
+            raise ValueError("must stay positive, and within a factor of 100, from age 18 to 105")
+    return polynomial
 
 
 class _Ageing(Strict):
-    aortic_radius: tuple[float, float]
-    wave_speed: dict[str, tuple[float, float, float]]
+    aortic_radius: Annotated[tuple[float, float], AfterValidator(_stays_positive)]
+    wave_speed: dict[str, Annotated[tuple[float, float, float], AfterValidator(_stays_positive)]]
 
 
 class _Outlet(Strict):
@@ -66,20 +78,20 @@ class _Artery(Strict):
 
 
 class _Outflow(Strict):
-    resistance: PositiveFloat
-    inertance: PositiveFloat
+    resistance: Positive
+    inertance: Positive
 
 
 class _Chamber(_Outflow):
-    active_elastance: NonNegativeFloat
-    passive_elastance: PositiveFloat
-    valve_loss: NonNegativeFloat
+    active_elastance: NonNegative
+    passive_elastance: Positive
+    valve_loss: NonNegative
 
 
 class _Root(Strict):
-    elastance: PositiveFloat
-    volume_scale: PositiveFloat
-    damping: NonNegativeFloat
+    elastance: Positive
+    volume_scale: Positive
+    damping: NonNegative
 
 
 class _Lung(_Root, _Outflow):
@@ -88,8 +100,8 @@ class _Lung(_Root, _Outflow):
 
 class _Vein(_Outflow):
     name: str
-    compliance: PositiveFloat
-    damping: NonNegativeFloat
+    compliance: Positive
+    damping: NonNegative
     in_thorax: bool = False
 
 
@@ -99,7 +111,7 @@ class _Heart(Strict):
     ventricle_relaxation: Fraction
     atrium_onset: Fraction
     atrium_peak: Fraction
-    strain_rate_factor: NonNegativeFloat
+    strain_rate_factor: NonNegative
     thorax_pressure_mmhg: Annotated[float, plausible(-20, 20, "mmHg")]
     right_atrium: _Chamber
     right_ventricle: _Chamber

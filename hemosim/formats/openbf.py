@@ -12,7 +12,6 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
@@ -23,7 +22,7 @@ from hemosim.formats.sizes import plausible
 from hemosim.network import MAX_VESSELS, Inflow, Network, Outlet, Vessel, Wall, node_degrees
 
 MAX_INFLOW_M3_S = 0.01
-MAX_LINE = 1000
+MAX_CYCLES = MAX_LINE = 1000
 # An inlet file digitised from a plot can step back in time by this share of the period.
 TIME_JITTER = 0.005
 
@@ -96,7 +95,7 @@ class _Blood(Strict):
 
 
 class _Solver(Strict):
-    cycles: PositiveInt = 100
+    cycles: Annotated[int, Field(ge=1, le=MAX_CYCLES)] = 100
     convergence_tolerance: NonNegativeFloat = 0.0
     Ccfl: Any = None
     jump: Any = None

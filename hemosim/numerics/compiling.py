@@ -25,7 +25,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 _compiling = threading.Lock()
 
 # For whatever a kernel calls. Without reference counts (no allocation), passing tables is free.
-inline = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
+inline = register_jitable(error_model="numpy", forceinline=True, _nrt=False, no_cfunc_wrapper=True)
 
 
 def cpu_features() -> str:
@@ -87,7 +87,9 @@ class Kernel:
         # It reads this setting when a function is decorated, and has no other way to choose.
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled = numba.njit(self.function, cache=cached, nogil=True, error_model="numpy")
+            compiled = numba.njit(
+                self.function, cache=cached, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+            )
         finally:
             numba.config.CACHE_DIR = users_folder
         compiled.compile(signature)

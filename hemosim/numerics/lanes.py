@@ -18,6 +18,9 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, models, overload, register_model
 
 Lanes = Any  # in annotations: lanes inside a kernel, floats or arrays outside
+_UNWRAPPED = {
+    "no_cfunc_wrapper": True
+}  # nothing calls these from C, and a wrapper is slow to compile
 RUN = 8  # lanes that `load` and `store` move
 
 
@@ -147,7 +150,7 @@ def _define_binary(functions: list[Any], emit: Callable[..., Any], compares: boo
         return implementation if _lanes_among(a, b) else None
 
     for function in functions:
-        overload(function)(resolve)
+        overload(function, _UNWRAPPED)(resolve)
 
 
 def _define_unary(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
@@ -155,7 +158,7 @@ def _define_unary(function: Any, emit: Callable[..., Any], result: Any = None) -
     def apply(_: Any, a: Any) -> Any:
         return (result or a)(a), lambda context, builder, signature, args: emit(builder, args[0])
 
-    @overload(function)
+    @overload(function, _UNWRAPPED)
     def resolve(a: Any) -> Any:
         def implementation(a: Any) -> Any:
             return apply(a)

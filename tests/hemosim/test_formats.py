@@ -175,3 +175,33 @@ def test_yaml_tags_run_no_code(tmp_path):
     (tmp_path / "f.yaml").write_text(f"a: !!python/object/apply:os.mkdir ['{tmp_path}/made']")
     assert read_yaml(tmp_path / "f.yaml") == {"a": [f"{tmp_path}/made"]}
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("blood:", "Blood:"), ("rate_per_min: ", "RATE_per_min:\N{NO-BREAK SPACE}")]
+)
+def test_a_network_as_people_type_it(network, edited_network, old, new):
+    assert hemosim.load_network(edited_network(old, new)).fingerprint == network.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("  rate_per_min", "\trate_per_min", "indent with spaces"),
+        (
+            "  rate_per_min: 60",
+            "  Rate_per_min: 70\n  rate_per_min: 60",
+            "Rate_per_min: unknown key",
+        ),
+        ("[0.98, 0.0097]", "[0, 0]", "aortic_radius: must stay positive"),
+        ("passive_elastance: 0.043", "passive_elastance: 4.3e6", "is it in another unit"),
+    ],
+)
+def test_what_cannot_be_meant_in_a_network_is_named(edited_network, old, new, message):
+    with pytest.raises(InputError, match=message):
+        hemosim.load_network(edited_network(old, new))
+
+
+def test_a_run_that_fails_is_not_refined(edited_network):
+    run = hemosim.simulate(edited_network("passive_elastance: 0.043", "passive_elastance: 9000"))
+    assert run.failure and run.resolution.steps == 700

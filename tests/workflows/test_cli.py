@@ -1,6 +1,7 @@
 import csv
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import surrogate
 from benchmarks.common import HEMOSIM
 from hemosim import layout
-from workflows import config
+from workflows import cli, config
 from workflows.folder import Folder, Scratch
 
 QUICK = ["draws=512", "sobol.samples=32", "sobol.resamples=20"]
@@ -49,6 +50,32 @@ def test_help_imports_nothing_slow():
         text=True,
     )
     assert "samples: 200_000" in done.stdout and "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("command", config.SCHEMAS)
+def test_each_commands_example_is_a_valid_command_line(hemosim_cli, command):
+    example = cli.COMMANDS[command][1]
+    assert f"hemosim {command} {example}" in hemosim_cli(command, "--help").out
+    assert "out: " in hemosim_cli(command, *example.split(), "--cfg", "job").out
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [
+        ("nibabel", ["measure", "labels=."], "imaging"),
+        ("xgboost", ["explain", "table=.", "target=y"], "explain"),
+    ],
+)
+def test_a_missing_extra_is_named(tmp_path, module, arguments, extra):
+    script = f"import sys; sys.modules[{module!r}] = None; from workflows.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (
+        done.returncode == 1
+        and f"pip install '.[{extra}]'" in done.stderr
+        and "Traceback" not in done.stderr
+    )
 
 
 def test_hydras_own_flags_work(hemosim_cli, tmp_path, monkeypatch):

@@ -65,6 +65,24 @@ def test_our_scheduler_refuses_a_client_without_its_credentials(tmp_path):
         assert_closed(pool.client.scheduler.address, [me, *alive])
 
 
+def test_processes_run_only_so_many_trials_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+
+    def span():
+        started = time.time()
+        time.sleep(0.2)
+        return started, time.time()
+
+    cluster, spans = config.Local(kind="processes", workers=None, trials_per_gpu=1), []
+    with (
+        engine.session(config.Clustered(out=tmp_path, cluster=cluster)) as (folder, pool),
+        Progress(folder, "test", "tasks", 4) as progress,
+    ):
+        pool.run(engine.Job([span] * 4, progress, lambda _, each: spans.append(each), gpu=True))
+    times = [moment for each in spans for moment in each]
+    assert len(spans) == 4 and times == sorted(times)
+
+
 def test_a_scheduler_that_already_runs(hemosim_cli, tmp_path):
     local = {
         "host": "127.0.0.1",
@@ -188,6 +206,15 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
         assert_closed(address, [psutil.Process(driver.pid), worker])
     assert driver.returncode == 0 and (out / "patients/example-1/report.html").exists()
     wait_for(lambda: not jobs("hemosim-worker,hemosim-gpu"), 20)
+
+
+def test_a_simulator_of_ones_own_runs_on_slurm(slurm, hemosim_cli, tmp_path):
+    keys = ["study", f"simulator={ROOT / 'examples/simulator/platelets.yaml'}", "samples=96"]
+    results = []
+    for out, cluster in ((tmp_path / "slurm", SLURM), (tmp_path / "threads", ["cluster=threads"])):
+        hemosim_cli(*keys, *cluster, f"out={out}")
+        results.append((out / "result.json").read_text())
+    assert results[0] == results[1]
 
 
 def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path):

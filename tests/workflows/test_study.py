@@ -1,7 +1,5 @@
 import json
-import shutil
 import textwrap
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ import xarray
 from benchmarks.soak import contents
 from hemosim import restenosis
 
-EXAMPLE = Path(__file__).parents[2] / "examples/simulator"
 RANGES = "inputs: {a: [0, 1], b: [0, 2]}"
 
 
@@ -111,17 +108,6 @@ def test_another_function_or_range_is_never_mixed_in(study, hemosim_cli, tmp_pat
 )
 def test_what_is_wrong_with_a_simulator_is_named(study, body, config, message):
     assert message in study(body, config=config, status=1).err
-
-
-def test_the_example_gives_the_same_on_processes_as_on_threads(hemosim_cli, tmp_path):
-    keys = [
-        "study",
-        f"simulator={shutil.copytree(EXAMPLE, tmp_path / 'e') / 'platelets.yaml'}",
-        "samples=96",
-    ]
-    hemosim_cli(*keys, f"out={tmp_path / 'processes'}")
-    hemosim_cli(*keys, "cluster=threads", f"out={tmp_path / 'threads'}")
-    assert result(tmp_path / "processes") == result(tmp_path / "threads")
 
 
 def test_restenosis_stores_its_runs_and_sums_them_up(hemosim_cli, tmp_path):

@@ -33,17 +33,19 @@ def permutation(predict: Predict, values: Array, outcome: Any, seed: int) -> Arr
 
 
 def shap_values(predict: Predict, train: Array, values: Array, seed: int) -> Array:
-    """(row, feature): each feature's part in the row's predicted chance."""
+    """(row, feature): each feature's part in the row's predicted chance.
+
+    By Kernel SHAP. The permutation method is no more accurate, and compiles for seconds in each process.
+    """
     background = np.random.default_rng(seed).permutation(train)[:BACKGROUND]
-    evaluations = 2 * values.shape[1] + 1
+    coalitions = 4 * values.shape[1] + 32
     with _shap_turn:
         import shap
 
-        explainer = shap.PermutationExplainer(
-            predict, shap.maskers.Independent(background), seed=seed
-        )
+        np.random.seed(seed)
+        explainer = shap.KernelExplainer(predict, background)
         return np.asarray(
-            explainer(values, max_evals=evaluations, batch_size=evaluations, silent=True).values
+            explainer.shap_values(values, nsamples=coalitions, l1_reg=False, silent=True)
         )
 
 

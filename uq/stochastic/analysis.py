@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hemosim.network import Array
 from uq import sobol
-from uq.propagation import clopper_pearson
+from uq.proportions import clopper_pearson
 from uq.stochastic.design import Design, roles
 
 RESAMPLES, FEWEST_RESAMPLES = 1000, 100

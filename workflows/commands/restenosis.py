@@ -4,7 +4,7 @@ from hemosim.restenosis import MODEL_VERSION
 from uq import restenosis
 from uq.stochastic.design import Design
 from uq.stochastic.results import REPORT
-from workflows import campaign, config, engine, study
+from workflows import analysing, campaign, config, engine, study
 from workflows.store import Variable
 
 OUTPUTS = {
@@ -18,10 +18,10 @@ def main(settings: config.Restenosis) -> None:
     design = Design(model.ranges, settings.seed)
     identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.fixed
     simulator = study.Study(model, design, OUTPUTS, identity, design.group)
-    samples = study.whole(design, settings.samples)
+    samples = analysing.whole(design, settings.samples)
     if settings.dry_run:
         return campaign.estimate(simulator, samples, design.group)
     with engine.session(settings) as (folder, pool):
-        results = study.conduct(simulator, samples, folder, pool)
+        results = analysing.conduct(simulator, samples, folder, pool)
         print(restenosis.write(folder.path, results, settings.scenario))
     print(f"Report: {folder.path / REPORT}")

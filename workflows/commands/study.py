@@ -1,37 +1,22 @@
 """`hemosim study`: uncertainty and sensitivity of a user's own simulator."""
 
-import time
-from collections import Counter
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hemosim.errors import HemosimError, InputError, Rejected
+from hemosim.errors import InputError
 from uq.stochastic import model as models
 from uq.stochastic import results
 from uq.stochastic.design import Design
 from uq.stochastic.model import Model, Outputs
-from workflows import campaign, config, engine, store, study
+from workflows import analysing, campaign, config, engine, store, study
 from workflows.folder import Folder
 from workflows.progress import Progress
 from workflows.store import Store, Variable
 
 # A block is as large as these allow: a few seconds of work, of a size that is quick to write.
 BLOCK_SECONDS, BLOCK_BYTES, BLOCK_SAMPLES, FEWEST_BLOCKS = 5.0, 16e6, 8192, 8
-
-
-def pilot(model: Model, design: Design) -> tuple[Outputs, float]:
-    """The outputs of the first usable run, and its seconds."""
-    run, reasons = model.runner(), Counter[str]()
-    for group in range(campaign.HOPELESS_AFTER):
-        inputs, seeds = design.draw(np.array([group]), 0)
-        started = time.perf_counter()
-        try:
-            return run(inputs[0], seeds[0]), time.perf_counter() - started
-        except Rejected as rejection:
-            reasons[str(rejection)] += 1
-    raise HemosimError(f"function: {model} rejected every run: {campaign.describe(reasons)}")
 
 
 def _variables(model: Model, outputs: Outputs) -> dict[str, Variable]:
@@ -77,7 +62,7 @@ def _pilot_on(pool: engine.Pool, folder: Folder, model: Model, design: Design) -
     """On a worker, since a run may be too much for a login node."""
     done: list[Any] = []
     with Progress(folder, "pilot", "runs", 1) as progress:
-        tasks = [partial(pilot, model, design)]
+        tasks = [partial(study.pilot, model, design)]
         pool.run(engine.Job(tasks, progress, lambda _, first: done.append(first)))
         progress.advance(1)
     return done[0]
@@ -99,17 +84,18 @@ def main(settings: config.Study) -> None:
     design = Design(model.ranges, settings.seed)
     model.runner()  # a function that cannot be called is refused before any cluster starts
     identity = {"simulator": f"function {model.name}", "function_checksum": model.checksum()}
-    samples = study.whole(design, settings.samples)
+    samples = analysing.whole(design, settings.samples)
     if settings.dry_run:
-        simulator = _planned(model, design, identity, samples, pilot(model, design))
+        simulator = _planned(model, design, identity, samples, study.pilot(model, design))
         return campaign.estimate(simulator, samples, design.group)
     with engine.session(settings) as (folder, pool):
         if (folder.path / store.NAME).exists():
             simulator = _resumed(model, design, identity, Store(folder.path / store.NAME))
         else:
-            first = _pilot_on(pool, folder, model, design)
+            local = isinstance(settings.cluster, config.Local)
+            first = study.pilot(model, design) if local else _pilot_on(pool, folder, model, design)
             simulator = _planned(model, design, identity, samples, first)
-        found = study.conduct(simulator, samples, folder, pool)
+        found = analysing.conduct(simulator, samples, folder, pool)
         numbers = {name: each.summary for name, each in found.outputs.items() if each.summary}
         title = f"Uncertainty and sensitivity of {model.name}"
         found.write(folder.path, {"outputs": numbers}, title, _headline(found))

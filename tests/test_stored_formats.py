@@ -1,0 +1,81 @@
+"""What a release wrote must open in every later one. The files in stored/ are never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray
+
+import hemosim
+import surrogate
+from workflows.store import Store
+
+FORMAT_1 = Path(__file__).parent / "stored/format-1"
+
+
+def keys(content, prefix=""):
+    if not isinstance(content, dict):
+        return set()
+    return {prefix + key for key in content}.union(
+        *(keys(x, f"{prefix}{key}.") for key, x in content.items())
+    )
+
+
+@pytest.mark.parametrize(("name", "samples"), [("circulation", 48), ("study", 24)])
+def test_a_data_set_opens_whole(hemosim_cli, name, samples):
+    ours, theirs = Store(FORMAT_1 / name).load(), xarray.open_zarr(FORMAT_1 / name / "dataset.zarr")
+    for array, values in ours.items():
+        np.testing.assert_array_equal(values, theirs[array])
+    assert (
+        f"{samples} of {samples} samples done"
+        in hemosim_cli("status", f"out={FORMAT_1 / name}").out
+    )
+
+
+def test_its_runs_are_the_solvers_and_it_can_be_extended(hemosim_cli, tmp_path):
+    old = Store(FORMAT_1 / "circulation").load()
+    # Single precision, and another CPU, leave this much room.
+    np.testing.assert_allclose(hemosim.solve(old["inputs"]).outputs, old["outputs"], atol=0.5)
+    shutil.copytree(FORMAT_1 / "circulation/dataset.zarr", tmp_path / "dataset.zarr")
+    hemosim_cli("generate", "samples=64", "block_size=32", f"out={tmp_path}")
+    np.testing.assert_array_equal(Store(tmp_path).load()["outputs"][:48], old["outputs"])
+
+
+def test_a_model_predicts_as_it_did():
+    inputs = Store(FORMAT_1 / "circulation").load()["inputs"]
+    predicted = surrogate.load(FORMAT_1 / "circulation").predict(inputs[:8])
+    np.testing.assert_allclose(
+        predicted, np.load(FORMAT_1 / "circulation/predicted.npy"), atol=0.05
+    )
+
+
+def test_a_result_keeps_its_keys(hemosim_cli, patient_file, tmp_path):
+    hemosim_cli(
+        "assess", f"patient={patient_file()}", "draws=64", "sobol.samples=16", f"out={tmp_path}"
+    )
+    old, new = (
+        json.loads(path.read_text())
+        for path in (FORMAT_1 / "patient/result.json", tmp_path / "patients/example-2/result.json")
+    )
+    assert old["format_version"] == 1 and keys(old) <= keys(new)
+    assert new["nominal"]["flow_increase_percent"] == pytest.approx(
+        old["nominal"]["flow_increase_percent"], abs=0.5
+    )
+    assert len(np.load(FORMAT_1 / "patient/draws.npz")["matched"]) == old["draws"]["total"]
+
+
+def test_a_study_gives_its_results_again(hemosim_cli, tmp_path):
+    shutil.copytree(FORMAT_1 / "study/dataset.zarr", tmp_path / "dataset.zarr")
+    simulator = Path(__file__).parent / "stored/platelets.yaml"
+    hemosim_cli("study", f"simulator={simulator}", "samples=24", f"out={tmp_path}")
+    old, new = (
+        json.loads((out / "result.json").read_text()) for out in (FORMAT_1 / "study", tmp_path)
+    )
+    assert keys(old) <= keys(new)
+    for name, values in np.load(FORMAT_1 / "study/statistics.npz").items():
+        if values.dtype.kind == "f" and not name.endswith("_error"):
+            np.testing.assert_allclose(
+                np.load(tmp_path / "statistics.npz")[name], values, atol=1e-9
+            )
