@@ -22,7 +22,7 @@ RECOVERY = {1: "reaches 59 % by day 3, then the rest evenly", 2: "recovers evenl
 
 
 def outputs(
-    velocity_m_s: float, depth_mm: float, regeneration_days: float, seed: int, scenario: int
+    velocity_m_s: float, depth_mm: float, regeneration_days: float, seed: int, scenario: int = 1
 ) -> dict[str, Any]:
     run = restenosis.simulate(velocity_m_s, depth_mm, regeneration_days, seed, scenario)
     return {AREA: run.area_mm2, MAP: run.smooth_muscle()}

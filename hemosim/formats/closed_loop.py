@@ -25,8 +25,8 @@ from hemosim.network import (
 
 Diameter = Annotated[float, plausible(0.1, 60, "mm")]
 # Of the 0D loop, in mmHg, mL and s. They are far wider than any body needs.
-Positive = Annotated[float, plausible(1e-6, 1e4, "in mmHg, mL and s")]
-NonNegative = Annotated[float, plausible(0, 1e4, "in mmHg, mL and s")]
+Positive = Annotated[float, plausible(1e-6, 1e6, "in mmHg, mL and s")]
+NonNegative = Annotated[float, plausible(0, 1e6, "in mmHg, mL and s")]
 Fraction = Annotated[float, Field(ge=0.001, lt=1)]
 
 

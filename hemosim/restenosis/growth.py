@@ -46,7 +46,8 @@ class Tissue(NamedTuple):
 def coverage(days: Array, scenario: int, regeneration_days: float) -> Array:
     """The share of the wall that has endothelium again."""
     early = [(EARLY_DAY, EARLY_COVERAGE)] if scenario == 1 else []
-    return np.asarray(np.interp(days, *zip((0, 0), *early, (regeneration_days, 1), strict=True)))
+    corners = np.array([(0, 0), *early, (regeneration_days, 1)])
+    return np.asarray(np.interp(days, corners[:, 0], corners[:, 1]))
 
 
 @inline

@@ -169,7 +169,8 @@ class Results:
         self, folder: Path, numbers: dict[str, Any], title: str, headline: str, *opening: Section
     ) -> None:
         """`numbers` go into result.json, and `opening` at the top of the report."""
-        inputs, arrays = list(self.design.ranges), dict[str, Any]()
+        inputs = list(self.design.ranges)
+        arrays: dict[str, Any] = {"format.version": FORMAT_VERSION, "inputs": inputs}
         about = {"samples": self.samples, "seed": self.design.seed, "rejected": self.rejected}
         about |= {"inputs": self.design.ranges}
         write_json(folder / RESULT, {"format_version": FORMAT_VERSION} | numbers | about)
@@ -177,9 +178,7 @@ class Results:
             arrays |= {f"{name}.{key}": x for key, x in output.statistics.arrays().items()}
             arrays |= output.axes
         with replacing(folder / ARRAYS) as temporary:
-            np.savez_compressed(
-                temporary, inputs=inputs, **{"format.version": FORMAT_VERSION} | arrays
-            )
+            np.savez_compressed(temporary, **arrays)
         sections = [output.section(inputs) for output in self.outputs.values()]
         cautions = Section("", self._cautions())
         report.write(
