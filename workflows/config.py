@@ -277,7 +277,7 @@ class Segment(Stage):
     patch: Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
     batch: Batch
     learning_rate: PositiveFloat
-    epochs: PositiveInt
+    epochs: PositiveInt | None
 
     @model_validator(mode="after")
     def _has_work(self) -> Any:

@@ -11,5 +11,5 @@ width: 8             # channels of the first level
 patch: 64            # pixels; a multiple of 16
 batch: 16
 learning_rate: 0.01
-epochs: 40           # of 25 batches each
+epochs: null         # of 25 batches each; 40, or 200 if the labels name each artery
 seed: 0

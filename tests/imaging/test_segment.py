@@ -10,6 +10,7 @@ from benchmarks import phantoms
 from imaging import subjects, training
 from imaging.labels import MCA
 from imaging.network import Architecture, Segmenter
+from workflows.commands import segment
 
 QUICK = ["patch=32", "batch=8", "width=4", "cluster.workers=1", "learning_rate=0.03"]
 
@@ -104,6 +105,15 @@ def test_the_multitask_loss_is_reconstruction_plus_dice(monkeypatch):
     monkeypatch.setattr(network, "forward", lambda images: outputs)
     loss = network.loss(torch.zeros(1, 3, 16, 16), torch.ones(1, 16, 16, dtype=torch.long))
     assert float(loss) == pytest.approx(2.0**2 + 1 - (256 + 1) / (384 + 1))
+
+
+@pytest.mark.parametrize(("label", "epochs"), [(1, 40), (255, 40), (7, 200)])
+def test_labels_by_artery_get_a_longer_training(tmp_path, label, epochs):
+    mask = np.zeros((8, 8, 8))
+    mask[4] = label
+    phantoms.write_subject(tmp_path, "s", mask.astype("int16"), mask, np.diag([0.5, 0.5, 0.5, 1]))
+    pairs = {"s": (tmp_path / "s_image.nii.gz", tmp_path / "s_label.nii.gz")}
+    assert segment._default_epochs(pairs, None) == epochs
 
 
 def test_mistakes_are_named(hemosim_cli, tmp_path):

@@ -14,6 +14,7 @@ from workflows.folder import Artefact, Folder, Scratch, checksum, fingerprint
 
 MODEL, LABELS = "segmenter", "labels"
 METRICS_VERSION = 1
+EPOCHS, EPOCHS_BY_ARTERY = 40, 200
 
 
 def train_model(
@@ -38,8 +39,16 @@ def train_model(
     return summary
 
 
+def _default_epochs(pairs: subjects.Pairs, voxel_mm: float | None) -> int:
+    """Telling arteries apart takes far longer to learn. A mask may be of 0 and 1, or of 0 and 255."""
+    highest = (volumes.read(label, voxel_mm).data.max() for _, label in pairs.values())
+    return EPOCHS_BY_ARTERY if any(1 < value < 255 for value in highest) else EPOCHS
+
+
 def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.Pool) -> Path:
     sets = subjects.split(subjects.pairs_in(source), settings.test)
+    epochs = settings.epochs or _default_epochs(sets[0], settings.voxel_mm)
+    settings = settings.model_copy(update={"epochs": epochs})
     files = [{name: list(map(checksum, pair)) for name, pair in pairs.items()} for pairs in sets]
     name = fingerprint(
         files, settings.model_dump(exclude={"out", "cluster", "train", "image", "model"})
@@ -53,7 +62,7 @@ def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.
         pool,
         "segment-train",
         "epochs",
-        [engine.Step(artefact, task, settings.epochs, scratch)],
+        [engine.Step(artefact, task, epochs, scratch)],
         gpu=True,
     )
     print(
