@@ -6,7 +6,8 @@ import pytest
 import xarray
 
 from benchmarks.soak import contents
-from hemosim import restenosis
+from hemosim import InputError, restenosis
+from uq.stochastic.model import Model
 
 RANGES = "inputs: {a: [0, 1], b: [0, 2]}"
 
@@ -87,6 +88,17 @@ def test_another_function_or_range_is_never_mixed_in(study, hemosim_cli, tmp_pat
     for command in ("generate", "restenosis"):
         assert "hemosim: simulator:" in hemosim_cli(command, out, status=1).err
     assert "not of the circulation" in hemosim_cli("train", out, status=1).err
+
+
+def test_a_worker_runs_no_other_version_than_the_drivers(tmp_path):
+    def pinned(result):
+        (tmp_path / "m.py").write_text(f"def f(a): return {result}")
+        return Model(tmp_path / "m.py", "f", {"a": (0, 1)}).pinned()
+
+    assert [pinned(n).runner()(np.zeros(1), 0)["value"] for n in (1, 2)] == [1, 2]
+    begun, _ = pinned(3), pinned(4)
+    with pytest.raises(InputError, match="has changed"):
+        begun.runner()
 
 
 @pytest.mark.parametrize(

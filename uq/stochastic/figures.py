@@ -85,7 +85,7 @@ def indices(found: Statistics, axes: Axes, inputs: list[str]) -> Picture:
         )
         total.set(title="Dashed: the aleatory share, which is part of each", ylabel="Total")
         for axis in (parts, first, total):
-            axis.set(xlabel=label if axis is total else None, xlim=(x[0], x[-1]))
+            axis.set(xlabel=label if axis is total else None, xmargin=0)
         for axis in (first, total):
             axis.set_ylim(-0.2, 1.4)
     return picture

@@ -4,15 +4,15 @@ import hashlib
 import importlib.util
 import inspect
 import keyword
-import pkgutil
 import re
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 import numpy as np
@@ -62,18 +62,26 @@ class _File(Strict):
     thresholds: dict[str, float] = {}
 
 
-@cache
-def _imported(place: Path | str, name: str) -> Callable[..., Any]:
-    if isinstance(place, str):
-        return pkgutil.resolve_name(f"{place}:{name}")
+def _checksum(file: Path | str | None) -> str:
+    return hashlib.sha256(read_bytes(Path(file)) if file else b"").hexdigest()[:16]
+
+
+def _module_at(file: Path) -> ModuleType:
     sys.dont_write_bytecode = True  # a run leaves nothing in the user's folder
-    sys.path.append(str(place.parent))
+    sys.path.append(str(file.parent))
     # Under a name of its own, so that a file called random.py takes no module's place.
-    module_name = f"hemosim_simulator_{hashlib.sha256(bytes(place)).hexdigest()[:8]}"
-    spec: Any = importlib.util.spec_from_file_location(module_name, place)
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    name = f"hemosim_simulator_{_checksum(file)}"
+    spec: Any = importlib.util.spec_from_file_location(name, file)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return getattr(module, name)
+    return module
+
+
+@cache
+def _imported(place: Path | str, expected: str | None) -> tuple[ModuleType, str]:
+    """The module and its checksum. A worker that outlives an edit loads the file again."""
+    module = _module_at(place) if isinstance(place, Path) else importlib.import_module(place)
+    return module, _checksum(module.__file__)
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ class Model:
     ranges: dict[str, tuple[float, float]]
     thresholds: dict[str, float] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
+    checksum: str | None = None
 
     def __str__(self) -> str:
         return f"{self.place}:{self.name}"
@@ -95,22 +104,24 @@ class Model:
         line = "" if own[-1].filename == __file__ else f" at {own[-1].filename}:{own[-1].lineno}"
         return HemosimError(f"function: {self} {doing}{line}: {type(error).__name__}: {error}")
 
-    def function(self) -> Callable[..., Any]:
+    def _loaded(self) -> tuple[Callable[..., Any], str]:
         try:
             with _loading:
-                return _imported(self.place, self.name)
+                module, checksum = _imported(self.place, self.checksum)
+            return getattr(module, self.name), checksum
         except (Exception, SystemExit) as error:
             raise self._failure("could not be loaded", error) from None
 
-    def checksum(self) -> str:
-        """Of the file or module that was named. What that imports is not looked at."""
-        self.function()
-        file = sys.modules[self.place].__file__ if isinstance(self.place, str) else self.place
-        return hashlib.sha256(read_bytes(Path(file)) if file else b"").hexdigest()[:16]
+    def pinned(self) -> "Model":
+        """Tied to the file or module as it is now. What that imports is not looked at."""
+        checksum = _checksum(self.place) if isinstance(self.place, Path) else self._loaded()[1]
+        return replace(self, checksum=checksum)
 
     def runner(self) -> Callable[[NDArray[Any], int], Outputs]:
         """A run from its inputs and seed. It raises Rejected if it is to be drawn again."""
-        function = self.function()
+        function, checksum = self._loaded()
+        if self.checksum not in (None, checksum):
+            raise InputError(f"function: {self.place} has changed since this study was begun")
         try:
             signature = inspect.signature(function)
             seeded = "seed" in signature.parameters

@@ -80,10 +80,10 @@ def _headline(found: results.Results) -> str:
 
 
 def main(settings: config.Study) -> None:
-    model = models.read(settings.simulator)
+    model = models.read(settings.simulator).pinned()
     design = Design(model.ranges, settings.seed)
     model.runner()  # a function that cannot be called is refused before any cluster starts
-    identity = {"simulator": f"function {model.name}", "function_checksum": model.checksum()}
+    identity = {"simulator": f"function {model.name}", "function_checksum": model.checksum}
     samples = analysing.whole(design, settings.samples)
     if settings.dry_run:
         simulator = _planned(model, design, identity, samples, study.pilot(model, design))
