@@ -160,6 +160,8 @@ def raise_errors(summaries: list[dict[str, Any]]) -> None:
 def session(settings: config.Clustered) -> Iterator[tuple[Folder, Pool]]:
     """Hold `out`, and a cluster that starts when it is first given work."""
     with Folder(settings.out).driven() as folder:
+        # Torch makes this folder whenever it trains, and would leave it among the temporary files.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder.private / "torch"))
         if isinstance(settings.cluster, config.Local) and settings.cluster.kind == "threads":
             yield folder, Threads(settings.cluster)
         else:
