@@ -27,7 +27,7 @@ def _band(axis: Any, x: Any, y: Array, error: Array, colour: str, label: str) ->
 
 def distribution(name: str, values: Array, threshold: float | None) -> Picture:
     caption = "The distribution over all runs, and a normal one with the same mean and variance."
-    with chart(caption, height=2.4) as (picture, (axis,)):
+    with chart(caption, height=2.4, left=0.9) as (picture, (axis,)):
         bins = min(max(int(len(values) ** 0.5), 5), 60)
         # Counted as shares of the range, so that values which differ by rounding alone have bins.
         heights, edges = np.histogram((values - values.min()) / np.ptp(values), bins, density=True)
