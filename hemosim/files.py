@@ -2,12 +2,14 @@
 
 import difflib
 import json
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import chardet
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -49,11 +51,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    content = read_bytes(path)
+    encoding = chardet.detect(content, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
     try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+        return content.decode(encoding or "utf-8")
+    except UnicodeError:
+        raise InputError(f"{path}: not text; save it as CSV, YAML or xlsx") from None
 
 
 class _Loader(yaml.CBaseLoader):
@@ -61,7 +64,9 @@ class _Loader(yaml.CBaseLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if node.flow_style and value.value == "" and (slip := _slip_in_braces(str(key.value))):
+                raise yaml.MarkedYAMLError(None, None, slip, key.start_mark)
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
                     None, None, f"{key.value} is given twice", key.start_mark
@@ -72,6 +77,15 @@ class _Loader(yaml.CBaseLoader):
         if not isinstance(merged, dict):
             raise yaml.MarkedYAMLError(None, None, "<< takes one mapping", node.start_mark)
         return merged | mapping
+
+
+def _slip_in_braces(key: str) -> str | None:
+    """YAML reads {a: 1,9} and {a:70} as having the keys `9` and `a:70`, with no value."""
+    if re.match(r"\d", key):
+        return f"the comma before {key[:20]} ends a value in braces; use a decimal point"
+    if ":" in key:
+        return f"{key[:40]} needs a space after its colon"
+    return None
 
 
 def _check_extent(text: str) -> None:
@@ -97,9 +111,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     """A YAML mapping, with every scalar as text."""
-    text = text.replace(
-        "\N{NO-BREAK SPACE}", " "
-    )  # as pasted from a page; YAML sees no space in it
+    # As pasted from a page. YAML sees no space in it.
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     try:
         _check_extent(text)
         content = yaml.load(text, _Loader)
@@ -118,6 +131,12 @@ def parse_yaml(text: str, path: Path) -> dict[str, Any]:
 def suggestion(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" (did you mean {close[0]}?)" if close else ""
+
+
+def listing(items: Iterable[Any], most: int = 20) -> str:
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def validated(schema: type[Model], content: Any, path: Path | str) -> Model:
@@ -187,8 +206,8 @@ def check_version(content: Any, supported: int, path: Path) -> None:
 def read_json(path: Path, version: int) -> dict[str, Any]:
     """One of our own stored files."""
     try:
-        content = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        content = json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path}: damaged, not JSON: {error}") from None
     check_version(content, version, path)
     return dict(content)

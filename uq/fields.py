@@ -9,24 +9,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from hemosim import layout
-from hemosim.tables import normal_key
+from hemosim.io import cells
+from hemosim.io.cells import NUMBER, normal_key
 from uq import wording
 from uq.patient import INFLOWS, Diameter
 
 MAX_TEXT = 2000
 LEAST_OUTLET_MM = 0.5
-# What stands in a cell for "not measured".
-BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "~", "-", "–", "—", "not measured"}
+LESION_MM = (2.0, 100.0)  # the lengths that a stenosis can have
 SIDE_WORDS = {"r": "right", "l": "left"}
 
-NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
-_RANGE = re.compile(rf"\[?\s*({NUMBER})\s*(?:,\s|[;–-]|to)\s*({NUMBER})\s*\]?")
+_END = rf"\s?({NUMBER})\s?(?:mm\s?)?"
+_RANGE = re.compile(rf"\[?{_END}(?:,\s|[;–-]|to){_END}\]?\s?(?:mm)?")
 _TIGHT_RANGE = re.compile(r"\[([\d.]+),([\d.]+)\]")
-
-
-def without_digit_spaces(text: str) -> str:
-    """1 250 as 1250."""
-    return text.replace(" ", "") if re.fullmatch(r"-?\d{1,3}( \d{3})+([.,]\d+)?", text) else text
 
 
 @dataclass(frozen=True)
@@ -35,19 +30,16 @@ class Number:
 
     low: float
     high: float
-    unit: str = ""
+    unit: str
     hint: str = ""
 
     def __call__(self, text: str) -> float:
-        bare = text.casefold().replace("−", "-").removesuffix(self.unit.casefold()).strip()
-        bare = without_digit_spaces(bare)
-        if not re.fullmatch(NUMBER, bare):
-            raise ValueError(
-                f"{text[:40]!r} is not a number{f' in {self.unit}' if self.unit else ''}"
-            )
-        readings = [float(bare.replace(",", "."))]
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", bare):
-            readings.append(float(bare.replace(",", "")))
+        numeral = cells.numeral(text)
+        if not numeral or numeral.unit not in ("", self.unit):
+            raise ValueError(f"{text[:40]!r} is not a number in {self.unit}")
+        readings = [numeral.value]
+        if numeral.thousands and "," in numeral.digits:
+            readings.append(numeral.thousands)
         fitting = [value for value in readings if self.low <= value <= self.high]
         if len(fitting) > 1:
             raise ValueError(
@@ -88,9 +80,8 @@ class DiameterOf:
                     "if the artery is there, give its diameter or leave it empty"
                 )
             return "absent" if word == "absent" else "unseen"
-        if match := _TIGHT_RANGE.fullmatch(text) or _RANGE.fullmatch(
-            text.casefold().removesuffix("mm").strip()
-        ):
+        plain = cells.tidy(text[:MAX_TEXT])
+        if match := _TIGHT_RANGE.fullmatch(plain) or _RANGE.fullmatch(plain):
             low, high = self.size(match[1]), self.size(match[2])
             if low > high:
                 raise ValueError(f"the range {text} must start with its lower end")
@@ -106,7 +97,7 @@ def _text(text: str) -> str:
 
 def _percent(text: str) -> float:
     value = Number(0, 100, "%")(text)
-    if 0 < value < 1 and "%" not in text:
+    if (numeral := cells.numeral(text)) and numeral.may_be_fraction:
         raise ValueError(f"{text} looks like a fraction; give per cent")
     return value
 
@@ -136,7 +127,7 @@ def _fields() -> dict[str, Callable[[str], Any]]:
             f"stenoses.{side}.throat_mm": Number(layout.ABSENT_MM, 10, "mm", _IN_MM),
             f"stenoses.{side}.distal_mm": Number(1.5, 12, "mm", _IN_MM),
             f"stenoses.{side}.viscous_resistance": Number(0, 1e6, "mmHg s/mL"),
-            f"stenoses.{side}.length_mm": Number(2, 100, "mm", _IN_MM),
+            f"stenoses.{side}.length_mm": Number(*LESION_MM, "mm", _IN_MM),
         }
     fields["inflow_ml_min.modality"] = Choice(("pc_mri", "ultrasound"), _MODALITY)
     fields |= {f"inflow_ml_min.{name}": Number(0, 1200, "mL/min") for name in INFLOWS}
@@ -160,7 +151,9 @@ def _fields() -> dict[str, Callable[[str], Any]]:
 
 def _pixel(text: str) -> float:
     """0 switches the uncertainty of diameters off."""
-    return 0.0 if re.fullmatch(r"0([.,]0*)?", text) else Number(0.1, 1.5, "mm", _IN_MM)(text)
+    if (numeral := cells.numeral(text)) and numeral.value == 0:
+        return 0.0
+    return Number(0.1, 1.5, "mm", _IN_MM)(text)
 
 
 FIELDS = _fields()

@@ -1,7 +1,9 @@
 """A patient as measured. None means not measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from hemosim import layout
 
 INFLOWS = {"r_ica": "r_ica1", "l_ica": "l_ica1", "ba": "ba"}  # and the artery that carries each
 # Half the width of the range of a measured flow (Yuhn et al. 2022).
@@ -23,9 +25,19 @@ class Stenosis:
     viscous_resistance: float | None = None
     length_mm: float | None = None
 
+    def sizes_mm(self, carotid_mm: float) -> tuple[float, float]:
+        """The throat, and the diameter beyond it, which is the carotid's unless it was measured."""
+        distal = self.distal_mm or max(carotid_mm, 2.0, 1.1 * (self.throat_mm or 0))
+        if self.occluded:
+            return layout.ABSENT_MM, distal
+        throat = self.throat_mm or distal * (1 - (self.ratio_percent or 0) / 100)
+        return max(throat, layout.ABSENT_MM), distal
+
 
 @dataclass(frozen=True)
 class Patient:
+    """`remarks` tell the reader of the report what was entered and then converted or not used."""
+
     id: str
     age: float
     mean_arterial_pressure_mmhg: float
@@ -40,6 +52,7 @@ class Patient:
     outflow_ml_min: dict[str, float]
     observed_increase_percent: float | None
     notes: str
+    remarks: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def other_side(self) -> str:

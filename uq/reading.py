@@ -1,28 +1,25 @@
 """Patients from YAML files and cohort sheets, with everything that is wrong listed at once."""
 
 import difflib
-import re
-import sys
-import unicodedata
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hemosim import layout, tables
+from hemosim import tables
 from hemosim.errors import InputError
-from hemosim.files import read_yaml, suggestion
-from uq.fields import BLANKS, FIELDS
-from uq.patient import INFLOWS, Patient, Stenosis
+from hemosim.files import listing, read_yaml, suggestion
+from hemosim.io.cells import normal_key
+from hemosim.io.sheet import MAX_ROWS
+from uq.fields import FIELDS
+from uq.patient import Patient
+from uq.record import Record, patient_of
 
 YAML_SUFFIXES = (".yaml", ".yml")
-# A heading with any of these is probably meant as a measurement.
-_MEANT_FOR_US = re.compile(
-    r"arter|steno|occlu|nascet|ecst|flow|diam|length|press|stolic|pixel|side|increase|mmhg"
-    r"|(\b|_)(mm|ml|map|[cimap]ca|[ap]coa|[ap]com|[ap][12]|va|ba)(\b|_)"
-)
-# Flows this small, where nothing narrows the artery, are most likely in mL/s.
-LEAST_OPEN_INFLOW, LEAST_TOTAL_INFLOW = 10.0, 100.0
+UNREADABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")  # spreadsheets, so likely patients
+GROUPS = tuple({key.split(".")[0] + "." for key in FIELDS if "." in key})  # like `arteries.`
+MISSPELT = 0.9  # difflib's likeness: one slip in a key of ten letters
 
 
 @dataclass(frozen=True)
@@ -35,221 +32,135 @@ class Entry:
     errors: list[str]
 
 
+@dataclass
+class Intake:
+    """All that was read. `notes` say what was passed over: columns, rows, sheets and files."""
+
+    entries: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
 def read_patients(path: Path) -> list[Entry]:
-    """The patients in a YAML file, a table, or a folder of such files."""
-    if not path.is_dir():
-        entries = _read_file(path)
-    else:
-        entries = []
-        for file in sorted(path.iterdir()):
-            if (
-                file.suffix.lower() in (*YAML_SUFFIXES, ".csv", ".xlsx")
-                and file.name[0] not in ".~"
-            ):
-                try:
-                    entries += _read_file(file)
-                except InputError as error:
-                    entries.append(Entry(file.stem, str(file), None, str(error).splitlines()))
-    if not 0 < len(entries) <= tables.MAX_ROWS:
-        raise InputError(f"{path}: {len(entries)} patients; expected 1 to {tables.MAX_ROWS}")
-    counts = Counter(entry.id for entry in entries)
-    return [
-        replace(
-            entry,
-            patient=None,
-            errors=[*entry.errors, f"{entry.place}: id: another patient has the same"],
-        )
-        if entry.id and counts[entry.id] > 1
-        else entry
-        for entry in entries
-    ]
+    return read_intake(path).entries
 
 
-def _read_file(path: Path) -> list[Entry]:
+def read_intake(path: Path, is_result: Callable[[Path], bool] = lambda _: False) -> Intake:
+    """The patients in a YAML file, a table, or a folder of such files.
+
+    `is_result` tells the files in a folder that an earlier run wrote, and that hold no patients.
+    """
+    intake = _read_folder(path, is_result) if path.is_dir() else _read_file(path)
+    if not 0 < len(intake.entries) <= MAX_ROWS:
+        problem = f"{path}: {len(intake.entries)} patients; expected 1 to {MAX_ROWS}"
+        raise InputError("\n".join([problem, *intake.notes]))
+    counts = Counter(entry.id for entry in intake.entries)
+    for index, entry in enumerate(intake.entries):
+        if entry.id and counts[entry.id] > 1:
+            errors = [*entry.errors, f"{entry.place}: id: another patient has the same"]
+            intake.entries[index] = replace(entry, patient=None, errors=errors)
+    return intake
+
+
+def _read_folder(folder: Path, is_result: Callable[[Path], bool]) -> Intake:
+    intake = Intake()
+    passed_over = []
+    for path in sorted(folder.iterdir()):
+        suffix = path.suffix.lower()
+        if path.name[0] in ".~" or is_result(path):  # hidden, or a spreadsheet's lock file
+            continue
+        if path.is_dir() or suffix not in (*YAML_SUFFIXES, *tables.SUFFIXES, *UNREADABLE_SUFFIXES):
+            passed_over.append(path.name)
+            continue
+        try:
+            part = _read_file(path)
+        except InputError as error:
+            if suffix == ".txt" and isinstance(error, tables.NoTable):  # such as a README
+                passed_over.append(path.name)
+            else:
+                intake.entries.append(Entry(path.stem, str(path), None, str(error).splitlines()))
+            continue
+        intake.entries += part.entries
+        intake.notes += [f"{path.name}: {note}" for note in part.notes]
+    # `measure` leaves a picture beside each patient file.
+    if others := [name for name in passed_over if not name.endswith(".svg")]:
+        intake.notes.append(f"These are no patient files, and were not read: {listing(others)}.")
+    return intake
+
+
+def _read_file(path: Path) -> Intake:
     if path.suffix.lower() in YAML_SUFFIXES:
-        cells = _flattened(read_yaml(path), path)
-        return [_entry(cells | {"id": cells.get("id") or path.stem}, str(path), "")]
+        texts = _flattened(read_yaml(path), path)
+        record = Record(texts | {"id": texts.get("id") or path.stem})
+        return Intake([_entry(record, str(path), "")])
     if path.suffix.lower() not in tables.SUFFIXES:
-        raise InputError(f"{path}: expected a .yaml, .csv or .xlsx file")
-    header, rows = tables.read_table(path, _is_header, "columns such as id and age")
-    extra = [name for name in header if name not in FIELDS and not name.startswith("#")]
-    # Ignoring a misspelt column would give every patient a typical value in its place.
-    if unknown := [name for name in extra if _MEANT_FOR_US.search(name) or _near_miss(name)]:
-        lines = (f"{path}: unknown column {name}{_hint(name)}" for name in unknown)
+        raise InputError(f"{path}: expected a .yaml, .csv or .xlsx file; save it as one of these")
+    intake = Intake()
+    for table in tables.read_tables(path, _is_header, "columns such as id and age"):
+        unused = _unused_columns(table)
+        intake.notes += [note for note in table.notes + unused if note not in intake.notes]
+        intake.entries += [_row_entry(row, unused) for row in table.rows]
+    return intake
+
+
+def _is_header(keys: list[str]) -> bool:
+    return sum(key in FIELDS for key in keys) >= 2
+
+
+def _unused_columns(table: tables.Table) -> list[str]:
+    """A remark that names them, if there are any. A slip in one of our own keys is an error."""
+    extra = [key for key in table.headings if key not in FIELDS]
+    missing = [key for key in FIELDS if key not in table.headings]
+    # Passing over a misspelt key would give every patient a typical value in its place.
+    misspelt = [
+        key
+        for key in extra
+        if not tables.is_set_aside(key)
+        and (key.startswith(GROUPS) or difflib.get_close_matches(key, missing, 1, MISSPELT))
+    ]
+    if misspelt:
+        advice = "; correct it, or start its heading with # to have it left out"
+        lines = [
+            f"{table.place}: unknown column {key}{suggestion(key, FIELDS)}{advice}"
+            for key in misspelt
+        ]
         raise InputError("\n".join(lines))
-    if extra:
-        print(f"hemosim: {path}: ignoring the columns {', '.join(extra)}", file=sys.stderr)
-    entries = []
-    for row in rows:
-        cells = {name: text for name, text in row.cells.items() if name in FIELDS}
-        entry = _entry(cells, f"{path}: row {row.number}", "column ")
-        if row.stray:
-            stray = (
-                f"{entry.place}: {row.stray[0][:20]!r} has no heading; is a decimal comma unquoted?"
-            )
-            entry = replace(entry, patient=None, errors=[stray])
-        entries.append(entry)
-    return entries
+    if not extra:
+        return []
+    names = ", ".join(table.headings[key] for key in extra)
+    return [f"These columns were not used, so what they hold has no part in any result: {names}."]
 
 
-def _near_miss(name: str) -> bool:
-    return bool(difflib.get_close_matches(name, FIELDS, 1, 0.75))
+def _row_entry(row: tables.Row, remarks: list[str]) -> Entry:
+    try:
+        identifier = row.identifier("id")
+    except InputError as error:
+        return Entry("", row.place, None, [str(error)])
+    if row.fault:
+        return Entry(identifier, row.place, None, [f"{row.place}: {row.fault}"])
+    texts = {key: cell.text for key, cell in row.cells.items() if key in FIELDS}
+    record = Record(texts | {"id": identifier})
+    record.remarks += remarks
+    return _entry(record, row.place, "column ")
 
 
-def _hint(name: str) -> str:
-    return suggestion(name, FIELDS) or "; start its heading with # to have it ignored"
-
-
-def _is_header(cells: list[str]) -> bool:
-    return sum(cell in FIELDS for cell in cells) >= 2
+def _entry(record: Record, place: str, noun: str) -> Entry:
+    patient = patient_of(record)
+    errors = [f"{place}: {noun}{key}: {cause}" for key, cause in record.faults.items()]
+    return Entry(record.values.get("id", ""), place, patient, errors)
 
 
 def _flattened(mapping: dict[str, Any], path: Path, prefix: str = "") -> dict[str, str]:
-    cells: dict[str, str] = {}
+    """Nested keys as the dotted ones of a sheet."""
+    texts: dict[str, str] = {}
     for name, value in mapping.items():
-        key = prefix + tables.normal_key(name)
+        key = prefix + normal_key(name)
         if isinstance(value, dict):
-            new = _flattened(value, path, f"{key}.")
+            new = _flattened(value, path, f"{key}.") or {key: ""}
+        elif isinstance(value, list):
+            new = {key: f"[{'; '.join(map(str, value))}]"}
         else:
-            new = {
-                key: f"[{'; '.join(map(str, value))}]" if isinstance(value, list) else value.strip()
-            }
-        if twice := new.keys() & cells.keys():
+            new = {key: value.strip()}
+        if twice := new.keys() & texts.keys():
             raise InputError(f"{path}: {min(twice)} is given twice")
-        cells |= new
-    return cells
-
-
-class _Reading:
-    """The values of one patient, and the faults found so far, by key."""
-
-    def __init__(self, cells: dict[str, str]) -> None:
-        self.values: dict[str, Any] = {}
-        self.faults: dict[str, str] = {}
-        for key, text in cells.items():
-            if not text or (text.casefold() in BLANKS and key != "id"):
-                continue
-            if key not in FIELDS:
-                self.faults[key] = _unknown(key)
-                continue
-            try:
-                plain = text if key in ("id", "notes") else unicodedata.normalize("NFKC", text)
-                self.values[key] = FIELDS[key](plain)
-            except ValueError as error:
-                self.faults[key] = str(error)
-
-    def fault(self, key: str, cause: str) -> None:
-        self.faults.setdefault(key, cause)
-
-    def required(self, key: str, cause: str = "is required") -> Any:
-        if key not in self.values:
-            self.fault(key, cause)
-        return self.values.get(key)
-
-    def under(self, prefix: str, suffix: str = "") -> dict[str, Any]:
-        """In the order of FIELDS, so that the order of a file's keys changes nothing."""
-        keys = [
-            key
-            for key in FIELDS
-            if key in self.values and key.startswith(prefix) and key.endswith(suffix)
-        ]
-        return {key.removeprefix(prefix).removesuffix(suffix): self.values[key] for key in keys}
-
-    def clean(self, *prefixes: str) -> bool:
-        return not any(key.startswith(prefixes) for key in self.faults)
-
-
-def _unknown(key: str) -> str:
-    if inner := [known.removeprefix(f"{key}.") for known in FIELDS if known.startswith(f"{key}.")]:
-        return f"takes keys, such as {inner[0]}, not a value"
-    return "unknown key" + suggestion(key, FIELDS)
-
-
-def _pressure(reading: _Reading) -> Any:
-    key, values = "mean_arterial_pressure_mmhg", reading.values
-    if key in values or not reading.clean("systolic", "diastolic"):
-        return values.get(key)
-    if not {"systolic_mmhg", "diastolic_mmhg"} <= values.keys():
-        return reading.required(key, "is required, or both systolic_mmhg and diastolic_mmhg")
-    if values["systolic_mmhg"] <= values["diastolic_mmhg"]:
-        reading.fault("systolic_mmhg", "must be above diastolic_mmhg")
-    return (values["systolic_mmhg"] + 2 * values["diastolic_mmhg"]) / 3
-
-
-def _stenosis(reading: _Reading, side: str) -> Stenosis | None:
-    key = f"stenoses.{side}"
-    word, given = reading.values.get(key), reading.under(f"{key}.")
-    grades = [name for name in ("ratio_percent", "ecst_percent", "throat_mm") if name in given]
-    if not reading.clean(key):
-        return None
-    if word:
-        if grades and given[grades[0]] != {"occluded": 100, "none": 0}[word]:
-            reading.fault(key, f"is {word}, but has {grades[0]} too")
-        return Stenosis(occluded=True) if word == "occluded" else None
-    if given and len(grades) != 1:
-        reading.fault(
-            f"{key}.ratio_percent", "give one of ratio_percent (NASCET), ecst_percent and throat_mm"
-        )
-    if "ecst_percent" in given:  # Rothwell et al. (1994): ECST = 0.6 NASCET + 40
-        given["ratio_percent"] = max((given.pop("ecst_percent") - 40) / 0.6, 0.0)
-    if {"viscous_resistance", "length_mm"} <= given.keys():
-        reading.fault(f"{key}.length_mm", "give viscous_resistance or length_mm, not both")
-    if given.get("throat_mm", 0) >= given.get("distal_mm", 100):
-        reading.fault(f"{key}.throat_mm", "must be below distal_mm")
-    if given.get("ratio_percent") == 100:
-        return Stenosis(occluded=True)
-    return Stenosis(**given) if grades and given.get("ratio_percent") != 0 else None
-
-
-def _operated_side(reading: _Reading, stenoses: dict[str, Stenosis]) -> Any:
-    side = reading.values.get("operated_side")
-    if not reading.clean("stenoses", "operated_side"):
-        return side
-    if not stenoses or (side and side not in stenoses):
-        reading.fault(
-            f"stenoses.{side or 'left'}.ratio_percent",
-            "the operated side needs a stenosis above 0 % NASCET",
-        )
-    elif len(stenoses) == 2:
-        reading.required("operated_side", "is required when both carotids are narrowed")
-    return side or next(iter(stenoses), None)
-
-
-def _check_inflow(
-    reading: _Reading, inflow: dict[str, float], stenoses: dict[str, Stenosis]
-) -> None:
-    narrowed = {f"{side[0]}_ica" for side in stenoses}
-    for name, flow in inflow.items():
-        if 0 < flow < LEAST_OPEN_INFLOW and name not in narrowed and reading.clean("stenoses"):
-            reading.fault(
-                f"inflow_ml_min.{name}", f"{flow:g} mL/min is too low; is it in mL/s or L/min?"
-            )
-    if len(inflow) == len(INFLOWS) and (total := sum(inflow.values())) < LEAST_TOTAL_INFLOW:
-        reading.fault(
-            "inflow_ml_min.ba", f"the inflows sum to {total:g} mL/min; are they in mL/s or L/min?"
-        )
-
-
-def _entry(cells: dict[str, str], place: str, noun: str) -> Entry:
-    reading = _Reading(cells)
-    stenoses = {side: stenosis for side in layout.SIDES if (stenosis := _stenosis(reading, side))}
-    inflow, outflow = reading.under("inflow_ml_min."), reading.under("outflow_ml_min.")
-    patient = Patient(
-        id=reading.required("id"),
-        age=reading.required("age"),
-        mean_arterial_pressure_mmhg=_pressure(reading),
-        pixel_mm=reading.values.get("pixel_mm"),
-        operated_side=_operated_side(reading, stenoses),
-        diameters_mm=reading.under("arteries.", ".diameter_mm"),
-        lengths_mm=reading.under("arteries.", ".length_mm"),
-        stenoses=stenoses,
-        inflow_modality=inflow.pop("modality", None),
-        inflow_ml_min=inflow,
-        outflow_modality=outflow.pop("modality", None),
-        outflow_ml_min=outflow,
-        observed_increase_percent=reading.values.get("observed_increase_percent"),
-        notes=reading.values.get("notes", ""),
-    )
-    _check_inflow(reading, inflow, stenoses)
-    errors = [f"{place}: {noun}{key}: {cause}" for key, cause in reading.faults.items()]
-    return Entry(reading.values.get("id", ""), place, None if errors else patient, errors)
+        texts |= new
+    return texts

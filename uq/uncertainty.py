@@ -130,16 +130,13 @@ class Uncertainty:
     def _stenosis(self, side: str, lesion: Stenosis) -> list[Quantity]:
         group, carotid = f"{side} stenosis", self.quantities[f"{side[0]}_ica1.diameter_mm"]
         names = [f"{side}.{field}" for field in ("throat_mm", "distal_mm", "length_mm", "kt")]
-        distal = lesion.distal_mm or max(carotid.nominal, 2.0, 1.1 * (lesion.throat_mm or 0))
+        throat, distal = lesion.sizes_mm(carotid.nominal)
         if lesion.occluded:
-            values = (layout.ABSENT_MM, distal, stenosis.LENGTH_MM, stenosis.KT_DEFAULT)
+            values = (throat, distal, stenosis.LENGTH_MM, stenosis.KT_DEFAULT)
             return [
                 _fixed(name, group, "occluded", value)
                 for name, value in zip(names, values, strict=True)
             ]
-        throat = max(
-            lesion.throat_mm or distal * (1 - (lesion.ratio_percent or 0) / 100), layout.ABSENT_MM
-        )
         if lesion.viscous_resistance is not None:
             per_mm = stenosis.resistance_per_mm(throat, distal, self.viscosity)
             length = _fixed(names[2], group, "from Rv", lesion.viscous_resistance / per_mm)

@@ -1,12 +1,14 @@
 """Compiling kernels, with a disk cache that cannot serve the wrong code.
 
-Numba's own cache misses edits to callees in other files, and two processes that compile different
-entries of one function at once can swap them. Here each entry has a folder of its own, named after
+Numba's own cache misses edits to callees in other files, trusts damaged files, and lets two
+processes that compile at once swap entries. Here each entry is one checksummed file, named after
 every source file of the package, the CPU, the versions of the compiler and the argument types.
 """
 
 import hashlib
 import os
+import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,10 +20,16 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 import platformdirs
+from numba.core import serialize
 from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
+from hemosim.files import replacing
+
 PACKAGE = Path(__file__).resolve().parents[1]
+DIGEST_BYTES = hashlib.sha256().digest_size
 _compiling = threading.Lock()
 
 # For whatever a kernel calls. Without reference counts (no allocation), passing tables is free.
@@ -42,6 +50,7 @@ def code_stamp() -> str:
         cpu_features(),
         numba.__version__,
         llvm.llvm_version_info,
+        sys.implementation.cache_tag,
     )
     digest = hashlib.sha256(repr(target).encode())
     for source in sorted(PACKAGE.rglob("*.py")):
@@ -62,6 +71,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._owners: list[CompileResult] = []  # machine code lives as long as these do
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled_for(*args)(*args)
@@ -78,19 +88,39 @@ class Kernel:
         return self._compiled[signature]
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
-        entry = hashlib.sha256(repr(signature).encode()).hexdigest()[:16]
-        folder = cache_folder() / entry
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        # Numba would move on to a folder of its own choice, where code can go stale.
-        cached = os.access(folder, os.W_OK)
-        # It reads this setting when a function is decorated, and has no other way to choose.
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            compiled = numba.njit(
-                self.function, cache=cached, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-            )
-        finally:
-            numba.config.CACHE_DIR = users_folder
-        compiled.compile(signature)
-        return compiled.get_overload(signature)
+        dispatcher = numba.njit(
+            self.function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+        )
+        name = self.function.__module__, self.function.__qualname__, signature
+        entry = cache_folder() / f"{hashlib.sha256(repr(name).encode()).hexdigest()[:16]}.kernel"
+        if (compiled := _load(entry, dispatcher.targetctx)) is None:
+            dispatcher.compile(signature)
+            compiled = dispatcher.overloads[signature]
+            _save(entry, compiled)
+        self._owners.append(compiled)
+        return compiled.entry_point
+
+
+# An entry is a SHA-256 digest, then what Numba's own cache would store (numba.core.caching).
+def _load(entry: Path, context: Any) -> CompileResult | None:
+    """None if the entry is missing or damaged. Damaged machine code could crash, or be wrong."""
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return None
+    payload = content[DIGEST_BYTES:]
+    if hashlib.sha256(payload).digest() != content[:DIGEST_BYTES]:
+        return None
+    with global_compiler_lock:
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+
+def _save(entry: Path, compiled: CompileResult) -> None:
+    """A full or read-only cache only means compiling again next time."""
+    if compiled.library.has_dynamic_globals:  # addresses that hold for this process alone
+        return
+    with global_compiler_lock:
+        payload = serialize.dumps(compiled._reduce())
+    with suppress(OSError), replacing(entry) as temporary:
+        temporary.write_bytes(hashlib.sha256(payload).digest() + payload)

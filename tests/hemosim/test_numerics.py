@@ -100,6 +100,6 @@ def test_cache_never_serves_other_sources_or_another_cpu(package_copy, tmp_path)
     callee.write_text(callee.read_text().replace("+ 1", "+ 2"))
     assert package_copy() == ["3", "3.5"]
     assert package_copy(NUMBA_CPU_NAME="generic") == ["3", "3.5"]
-    # Three builds of two signatures, each alone in its folder, so that no race can swap them.
+    # Three builds of two signatures, each in a file of its own, so that no race can swap them.
     assert len(list((tmp_path / "cache").iterdir())) == 3
-    assert len({path.parent for path in (tmp_path / "cache").rglob("*.nbc")}) == 6
+    assert len(list((tmp_path / "cache").rglob("*.kernel"))) == 6

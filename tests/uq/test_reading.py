@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemosim import InputError, tables
+from hemosim import InputError
+from hemosim.io.sheet import MAX_ROWS
 from uq import cohort, template
 from uq.fields import FIELDS
 from uq.patient import Stenosis
@@ -138,7 +139,7 @@ def test_all_errors_are_listed_with_row_and_column_and_spare_the_other_rows(read
         (as_csv([[*HEADER, "Age"], *ROWS]), "age is given twice"),
         (as_csv([[*HEADER, "Right MCA"], *ROWS]), "unknown column right_mca"),
         (as_csv([HEADER]), "0 patients"),
-        (as_csv([HEADER, *[ROWS[0]] * (tables.MAX_ROWS + 1)]), "limit"),
+        (as_csv([HEADER, *[ROWS[0]] * (MAX_ROWS + 1)]), "limit"),
         ("hello", "no header"),
     ],
     ids=["misspelt", "twice", "informal", "empty", "long", "prose"],

@@ -1,9 +1,7 @@
 """A table as features and a yes-or-no outcome, and its splits into training and test rows."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +11,13 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from hemosim import tables
 from hemosim.errors import InputError
-from hemosim.files import suggestion
+from hemosim.files import listing, suggestion
+from hemosim.io import cells
+from hemosim.io.cells import normal_key
 from hemosim.network import Array
-from uq.fields import BLANKS, NUMBER, without_digit_spaces
-
-MAX_CATEGORIES = 30
-YES = {"1", "yes", "y", "true"}
-_NAMES_A_ROW = re.compile(
-    r"(^|[\W_])(id|case|patient|subject|mrn|index|row)([\W_]?(id|no|nr|number))?$"
-)
+from hemosim.tables import Table
+from uq.explain import columns
+from uq.explain.columns import Column
 
 Rows = NDArray[np.intp]
 
@@ -31,6 +27,7 @@ class Cohort:
     """In `values` a category is its place among its `levels`, and what is missing is NaN.
 
     `patients` has a number for each row, which one patient's rows share. `labels` name the rows.
+    `notes` say what in the table was left out or given a meaning.
     """
 
     features: list[str]
@@ -40,74 +37,7 @@ class Cohort:
     positive: str
     patients: NDArray[np.int64]
     labels: list[str]
-    unlabelled: int = 0
-
-
-def _tidied(cell: str) -> str:
-    text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-")
-    return "" if text in BLANKS else without_digit_spaces(text)
-
-
-def _check_marks(path: Path, rows: list[tables.Row], columns: list[str]) -> None:
-    """Beside decimal commas, the point in 1.037 most likely marks thousands."""
-    cells = [(row.number, name, row.cells.get(name, "")) for row in rows for name in columns]
-    if any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", text) for *_, text in cells):
-        for number, name, text in cells:
-            if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
-                cause = f"the table has decimal commas, so does the point in {text} mark thousands?"
-                raise InputError(f"{path}: row {number}: column {name}: {cause}")
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(NUMBER, text.removesuffix("%").strip()))
-
-
-def _column(
-    path: Path, name: str, rows: list[tables.Row], texts: list[str], category: bool
-) -> tuple[Array, list[str]]:
-    present = [text for text in texts if text]
-    numeric = [text for text in present if _is_number(text)]
-    if category or len(numeric) <= len(present) / 2:
-        levels = sorted(set(present))
-        if len(levels) > min(MAX_CATEGORIES, max(len(present) // 2, 2)):
-            raise _identifier(path, name, len(levels), len(texts))
-        return np.array([levels.index(text) if text else np.nan for text in texts], float), levels
-    commas = [text for text in numeric if "," in text]
-    unsure = commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in commas)
-    for row, text in zip(rows, texts, strict=True):
-        if text and not _is_number(text):
-            raise InputError(
-                f"{path}: row {row.number}: column {name}: {text[:40]!r} is not a number, as the others are"
-            )
-        if unsure and "," in text and len(commas) < len(numeric):
-            raise InputError(
-                f"{path}: row {row.number}: column {name}: in {text}, is the comma a decimal point?"
-            )
-    values = np.array(
-        [float(text.removesuffix("%").replace(",", ".")) if text else np.nan for text in texts]
-    )
-    distinct = np.unique(values[np.isfinite(values)])
-    counts_rows = len(distinct) == len(values) and (np.diff(distinct) == 1).all()
-    named_so = (
-        _NAMES_A_ROW.search(name.casefold())
-        and len(distinct) > len(values) / 4
-        and not (distinct % 1).any()
-    )
-    if counts_rows or named_so:
-        raise _identifier(path, name, len(distinct), len(values))
-    if np.isinf(values).any():
-        raise InputError(
-            f"{path}: row {rows[np.isinf(values).argmax()].number}: column {name}: the number is too large"
-        )
-    return values, []
-
-
-def _identifier(path: Path, name: str, distinct: int, rows: int) -> InputError:
-    return InputError(
-        f"{path}: column {name} looks like an identifier ({distinct} different values in {rows} "
-        "rows); "
-        "list it in ignore=[...], or give it as patient_column="
-    )
+    notes: list[str] = field(default_factory=list)
 
 
 def read_cohort(
@@ -119,60 +49,117 @@ def read_cohort(
     positive: str | None = None,
 ) -> Cohort:
     """Unless `positive` names it, the outcome to predict is the one that says yes, or else the rarer."""
-    key = tables.normal_key(target)
-    header, rows = tables.read_table(
-        path, lambda cells: key in cells and sum(map(bool, cells)) > 1, f"a column {target}"
+    target_key = normal_key(target)
+    table = tables.read_table(
+        path, lambda keys: target_key in keys and len(keys) > 1, f"a column {target}"
     )
-    for name in [*ignore, *categorical, *filter(None, [patient_column])]:
-        if tables.normal_key(name) not in header:
-            raise InputError(f"{path}: no column {name}{suggestion(name, header.values())}")
-    if stray := next((row for row in rows if row.stray), None):
-        raise InputError(f"{path}: row {stray.number}: {stray.stray[0][:20]!r} has no heading")
+    ignored = _keys_of(table, ignore)
+    coded = _keys_of(table, categorical)
+    patient_keys = _keys_of(table, [patient_column] if patient_column else [])
 
-    def texts(column: str) -> list[str]:
-        return [_tidied(row.cells.get(column, "")) for row in rows]
+    table, classes = _labelled(table, target_key)
+    chosen = _positive_class(table, target_key, classes, positive)
+    others = [key for key in table.headings if key not in (target_key, *patient_keys)]
+    ignored += [key for key in others if tables.is_set_aside(key) and key not in coded]
+    features, notes = _features(table, [key for key in others if key not in ignored], coded)
+    if ignored:
+        notes.insert(0, f"Columns left out: {_headings(table, ignored)}.")
+    labels, patients = _patients(table, *patient_keys)
+    return Cohort(
+        features=list(features),
+        values=np.column_stack([column.values for column in features.values()]),
+        levels={i: column.levels for i, column in enumerate(features.values()) if column.levels},
+        outcome=np.array([int(each == chosen) for each in classes]),
+        positive=table.rows[classes.index(chosen)].text(target_key) or chosen,
+        patients=patients,
+        labels=labels,
+        notes=table.notes + notes,
+    )
 
-    everyone, rows = len(rows), [row for row, text in zip(rows, texts(key), strict=True) if text]
-    outcomes = [
-        f"{float(text.replace(',', '.')):g}" if re.fullmatch(NUMBER, text) else text
-        for text in texts(key)
-    ]
-    classes = sorted(set(outcomes), key=lambda name: (name not in YES, outcomes.count(name), name))
-    if len(classes) != 2:
-        found = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
-        raise InputError(
-            f"{path}: column {target} has {found} ({', '.join(classes[:5])}); a target needs two"
+
+def _keys_of(table: Table, headings: Sequence[str]) -> list[str]:
+    for heading in headings:
+        if normal_key(heading) not in table.headings:
+            hint = suggestion(heading, table.headings.values())
+            raise InputError(f"{table.place}: no column {heading}{hint}")
+    return list(map(normal_key, headings))
+
+
+def _headings(table: Table, keys: list[str]) -> str:
+    return ", ".join(table.headings[key] for key in dict.fromkeys(keys))
+
+
+def _labelled(table: Table, target: str) -> tuple[Table, list[str]]:
+    """The table without the rows that have no outcome, and the class of each row that is left."""
+    texts, notes = tables.words(table, target, is_outcome=True)
+    pairs = list(zip(table.rows, texts, strict=True))
+    if unlabelled := [row.number for row, text in pairs if not text]:
+        notes.append(
+            f"{len(unlabelled)} rows have no outcome and were left out: {listing(unlabelled)}."
         )
-    if (positive := (positive or classes[0]).casefold()) not in classes:
-        raise InputError(f"positive: {positive} is not one of {', '.join(classes)}")
+    table = replace(table, rows=[row for row, text in pairs if text], notes=table.notes + notes)
+    return table, [columns.canonical(text) for text in texts if text]
 
-    patient = tables.normal_key(patient_column or "")
-    columns = [
-        name for name in header if name not in {key, patient, *map(tables.normal_key, ignore)}
-    ]
-    _check_marks(path, rows, columns)
-    parsed, errors = {}, []
-    for name in columns:
+
+def _positive_class(table: Table, target: str, classes: list[str], asked: str | None) -> str:
+    names = sorted(
+        set(classes), key=lambda name: (name not in ("yes", "1"), classes.count(name), name)
+    )
+    if len(names) != 2:
+        found = "only one class" if len(names) == 1 else f"{len(names)} classes"
+        raise InputError(
+            f"{table.place}: column {table.headings[target]} has {found} ({listing(names, 5)}); "
+            "a target needs two"
+        )
+    if asked is None:
+        return names[0]
+    spellings = {name: name for name in names} | {
+        columns.canonical(cells.tidy(row.text(target))): name
+        for row, name in zip(table.rows, classes, strict=True)
+    }
+    if (word := columns.canonical(cells.tidy(asked))) not in spellings:
+        raise InputError(f"positive: {asked} is not one of {', '.join(filter(None, spellings))}")
+    return spellings[word]
+
+
+def _features(
+    table: Table, keys: list[str], coded: list[str]
+) -> tuple[dict[str, Column], list[str]]:
+    """The columns that hold something, by heading, and notes. Every column's fault is listed."""
+    decimal_commas = columns.has_decimal_commas(table, keys)
+    found: dict[str, Column] = {}
+    errors = []
+    for key in keys:
         try:
-            parsed[header[name]] = _column(
-                path, header[name], rows, texts(name), name in map(tables.normal_key, categorical)
-            )
+            found[key] = columns.read(table, key, key in coded, decimal_commas)
         except InputError as error:
             errors.append(str(error))
-    parsed = {name: column for name, column in parsed.items() if np.isfinite(column[0]).any()}
-    if errors or not parsed:
-        raise InputError("\n".join(errors) or f"{path}: no column is left to predict from")
-    labels = [row.cells.get(patient) or f"row {row.number}" for row in rows]
-    return Cohort(
-        features=list(parsed),
-        values=np.column_stack([values for values, _ in parsed.values()]),
-        levels={index: levels for index, (_, levels) in enumerate(parsed.values()) if levels},
-        outcome=np.array([int(text == positive) for text in outcomes]),
-        positive=rows[outcomes.index(positive)].cells[key],
-        patients=np.unique(labels, return_inverse=True)[1] if patient else np.arange(len(rows)),
-        labels=labels,
-        unlabelled=everyone - len(rows),
-    )
+    empty = [key for key, column in found.items() if np.isnan(column.values).all()]
+    if errors or len(empty) == len(found):
+        raise InputError("\n".join(errors) or f"{table.place}: no column is left to predict from")
+    notes = [note for column in found.values() for note in column.notes]
+    if empty:
+        notes.append(f"Columns with no value: {_headings(table, empty)}.")
+    if categories := [key for key, column in found.items() if column.levels]:
+        notes.append(f"Read as categories: {_headings(table, categories)}.")
+    return {table.headings[key]: found[key] for key in found if key not in empty}, notes
+
+
+def _patients(table: Table, key: str | None = None) -> tuple[list[str], NDArray[np.int64]]:
+    """A label for each row, and the number of its patient."""
+    if key is None:
+        return [f"row {row.number}" for row in table.rows], np.arange(len(table.rows))
+    labels = [row.identifier(key) for row in table.rows]
+    for row, label in zip(table.rows, labels, strict=True):
+        # Taken for another patient, the row could be tested on a model that has seen its twin.
+        if cells.is_blank(label):
+            raise InputError(
+                f"{row.place}: column {table.headings[key]}: is empty; give every row its patient"
+            )
+    # Numbered in the order of the labels, with C1 and c1 as one patient.
+    first_spelling = {cells.tidy(label): label for label in reversed(labels)}
+    names = [first_spelling[cells.tidy(label)] for label in labels]
+    return labels, np.unique(names, return_inverse=True)[1]
 
 
 def folds_of(outcome: Any, patients: Any, folds: int, seed: int) -> list[tuple[Rows, Rows]]:

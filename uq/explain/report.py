@@ -251,8 +251,8 @@ def write(out: Path, findings: Findings, target: str) -> str:
         "better than it is. Explanations show what a model uses, not what causes the outcome, and "
         "related features share their importance."
     ]
-    if cohort.unlabelled:
-        about.append(Note(f"{cohort.unlabelled} rows have no outcome and were left out."))
+    if cohort.notes:
+        about.append(Note(" ".join(cohort.notes)))
     sections = [
         Section("", about),
         _performance(findings, metrics),

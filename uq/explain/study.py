@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hemosim.errors import InputError
+from hemosim.io.cells import normal_key
 from hemosim.network import Array
-from hemosim.tables import normal_key
 from uq.explain import attribution, classifiers, forests, scores
 from uq.explain.classifiers import Preparation
 from uq.explain.data import Cohort, Rows

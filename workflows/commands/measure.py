@@ -42,29 +42,27 @@ def measure_map(
 
 
 def _groups(path: Path, ids: list[str]) -> dict[str, dict[str, str]]:
-    header, rows = tables.read_table(
-        path,
-        lambda cells: "id" in cells and len(set(cells) - {""}) > 1,
-        "id and a column of groups",
+    """For each column, the group of each subject that has one."""
+    table = tables.read_table(
+        path, lambda keys: "id" in keys and len(keys) > 1, "id and a column of groups"
     )
-    named = [row.cells.get("id") for row in rows]
-    for row, name in zip(rows, named, strict=True):
-        if name not in ids or named.count(name) > 1 or row.stray:
-            cause = (
-                "a cell has no heading"
-                if row.stray
-                else "listed twice"
-                if name in ids
-                else "no subject has this ID"
-            )
-            raise InputError(f"{path}: row {row.number}: column id: {cause}")
-    return {
-        column: {
-            row.cells["id"]: row.cells[column].casefold() for row in rows if column in row.cells
-        }
-        for column in header
-        if column != "id"
-    }
+    named = [row.identifier("id") for row in table.rows]
+    for row, name in zip(table.rows, named, strict=True):
+        if name not in ids or named.count(name) > 1:
+            cause = "listed twice" if name in ids else "no subject has this ID"
+            raise InputError(f"{row.place}: column id: {cause}")
+    groups = {}
+    notes = list(table.notes)
+    for key, heading in table.headings.items():
+        if tables.is_set_aside(key):
+            notes.append(f"Column {heading} was left out.")
+        elif key != "id":
+            words, remarks = tables.words(table, key)
+            groups[key] = {name: word for name, word in zip(named, words, strict=True) if word}
+            notes += remarks
+    for note in notes:
+        print(f"{path}: {note}")
+    return groups
 
 
 def _deliver(folder: Folder, name: str, text: str) -> None:

@@ -1,0 +1,58 @@
+"""A damaged, full or unusable compile cache costs time, never the run."""
+
+import errno
+from pathlib import Path
+
+import numba
+import pytest
+
+from hemosim.numerics.compiling import Kernel
+
+
+def cube(x):
+    return x**3
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEMOSIM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_a_sound_entry_is_loaded_without_compiling(cache, monkeypatch):
+    assert Kernel(cube)(2) == 8
+    monkeypatch.delattr(numba.core.dispatcher.Dispatcher, "compile")
+    assert Kernel(cube)(3) == 27
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:900] + bytes(400) + content[1300:],
+    ],
+    ids=["emptied", "cut short", "zeroed inside"],
+)
+def test_a_damaged_entry_is_compiled_and_stored_again(cache, damage):
+    Kernel(cube)(2)
+    (entry,) = cache.rglob("*.kernel")
+    damaged = damage(entry.read_bytes())
+    entry.write_bytes(damaged)
+    assert Kernel(cube)(3) == 27
+    assert entry.read_bytes() != damaged
+
+
+def test_a_full_disk_leaves_nothing_behind(cache, monkeypatch):
+    def no_room(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", no_room)
+    assert Kernel(cube)(3) == 27
+    assert not [path for path in cache.rglob("*") if path.is_file()]
+
+
+def test_a_file_in_place_of_the_cache_is_no_obstacle(cache):
+    cache.write_text("not a folder")
+    assert Kernel(cube)(3) == 27

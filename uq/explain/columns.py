@@ -1,0 +1,110 @@
+"""One column of a table as numbers or as categories."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hemosim.errors import InputError
+from hemosim.io import cells
+from hemosim.io.cells import Numeral
+from hemosim.network import Array
+from hemosim.tables import Row, Table, words
+
+MAX_CATEGORIES = 30
+_NAMES_A_ROW = re.compile(
+    r"(^|[\W_])(id|case|patient|subject|mrn|index|row)([\W_]?(id|no|nr|number))?$"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """In `values` a category is its place among the `levels`, and what is missing is NaN."""
+
+    values: Array
+    levels: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def canonical(text: str) -> str:
+    """As a category, 1.0 is 1."""
+    numeral = cells.numeral(text)
+    return f"{numeral.value:.15g}" if numeral and not numeral.unit else text
+
+
+def has_decimal_commas(table: Table, keys: list[str]) -> bool:
+    texts = (row.text(key) for row in table.rows for key in keys)
+    return any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", text) for text in texts)
+
+
+def read(table: Table, key: str, categorical: bool, decimal_commas: bool) -> Column:
+    """`decimal_commas` says whether the table has them anywhere."""
+    texts, notes = words(table, key)
+    present = [text for text in texts if text]
+    numerals = _numerals(present)
+    if not categorical and sum(text in numerals for text in present) > len(present) / 2:
+        return Column(_numbers(table, key, texts, numerals, decimal_commas), [], notes)
+    texts = list(map(canonical, texts))
+    levels = sorted(set(texts) - {""})
+    if len(levels) > min(MAX_CATEGORIES, max(len(present) // 2, 2)):
+        raise _identifier(table, key, len(levels))
+    places = [levels.index(text) if text else np.nan for text in texts]
+    return Column(np.array(places, float), levels, notes)
+
+
+def _numerals(present: list[str]) -> dict[str, Numeral]:
+    """The texts that are numbers. An unknown unit counts if all have it: grade 2b is no number."""
+    found = {text: numeral for text in set(present) if (numeral := cells.numeral(text))}
+    if len(found) == len(set(present)) and len({each.unit for each in found.values()}) == 1:
+        return found
+    return {text: each for text, each in found.items() if each.known_unit or not each.unit}
+
+
+def _numbers(
+    table: Table, key: str, texts: list[str], numerals: dict[str, Numeral], decimal_commas: bool
+) -> Array:
+    units = Counter(numerals[text].unit for text in texts if text in numerals)
+    unit = next((unit for unit, _ in units.most_common() if unit), "")
+    with_comma = [each for each in numerals.values() if "," in each.digits]
+    unsure_commas = len(with_comma) < len(numerals) and all(each.thousands for each in with_comma)
+
+    def fault(row: Row, text: str) -> str | None:
+        numeral = numerals.get(text)
+        if numeral is None:
+            return f"{text[:40]!r} is not a number, as the others are"
+        if not np.isfinite(numeral.value):
+            return "the number is too large"
+        if numeral.unit not in ("", unit):
+            return f"{text} is in {numeral.unit}, and others are in {unit}"
+        if unit == "%" and numeral.may_be_fraction:
+            return f"{text} looks like a fraction, and others are in per cent"
+        if numeral.thousands and "," in numeral.digits and unsure_commas:
+            return f"in {text}, is the comma a decimal point?"
+        typed = not row.cells[key].stored_number
+        if numeral.thousands and "." in numeral.digits and decimal_commas and typed:
+            return f"the table has decimal commas, so does the point in {text} mark thousands?"
+        return None
+
+    for row, text in zip(table.rows, texts, strict=True):
+        if text and (cause := fault(row, text)):
+            raise InputError(f"{row.place}: column {table.headings[key]}: {cause}")
+    values = np.array([numerals[text].value if text else np.nan for text in texts])
+    _check_is_no_identifier(table, key, values)
+    return values
+
+
+def _check_is_no_identifier(table: Table, key: str, values: Array) -> None:
+    distinct = np.unique(values[np.isfinite(values)])
+    counts_rows = len(distinct) == len(values) and (np.diff(distinct) == 1).all()
+    many_whole = len(distinct) > len(values) / 4 and not (distinct % 1).any()
+    if counts_rows or (many_whole and _NAMES_A_ROW.search(key)):
+        raise _identifier(table, key, len(distinct))
+
+
+def _identifier(table: Table, key: str, distinct: int) -> InputError:
+    return InputError(
+        f"{table.place}: column {table.headings[key]} looks like an identifier ({distinct} "
+        f"different values in {len(table.rows)} rows); list it in ignore=[...], or give it as "
+        "patient_column="
+    )
