@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from hemosim.network import Array
-from imaging.labels import ACA, ACOA, BA, ICA, MCA, PCA, PCOA
+from imaging.numberings import ACA, ACOA, BA, ICA, MCA, PCA, PCOA
 
 Tube = tuple[
     int, Array, Any

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hemosim import layout, units
+from hemosim.errors import InputError
 from hemosim.network import Array
-from imaging import labels
+from imaging import numberings
 from imaging.centrelines import STEP, Centreline, trace
 from imaging.labels import LabelMap, Region
 
@@ -16,6 +17,9 @@ USUAL_MM = {"a1": 15.6, "p1": 7.2, "ica2": 7.1}
 LEAST_M1_MM = 6.0
 LEAST_STENOSIS_PERCENT = 25.0  # healthy siphons vary by nearly this much
 VISCOSITY = 0.0047 * units.PA
+# The real maps' carotids are 3 to 5 mm across. Past these limits the voxel size is at fault.
+WIDEST_CAROTID_MM = 7.0
+THINNEST_TRUNK_MM = 1.0
 UP, BACK = np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])
 
 
@@ -88,14 +92,14 @@ def _branch(region: Region, line: Centreline, label: int) -> float | None:
 
 
 def _carotid(circle: Circle, labelled: LabelMap, side: int, s: str) -> None:
-    if (region := labelled.region(labels.ICA[side])) is None:
+    if (region := labelled.region(numberings.ICA[side])) is None:
         circle.missing.add(f"{s}_ica1")
         return
-    terminus = region.touching(labels.MCA[side], labels.ACA[side])
+    terminus = region.touching(numberings.MCA[side], numberings.ACA[side])
     line = trace(region, np.zeros_like(terminus), terminus)
     if not terminus.any() and line.points[0, 2] > line.points[-1, 2]:
         line = line.reversed()
-    split = _branch(region, line, labels.PCOA[side])
+    split = _branch(region, line, numberings.PCOA[side])
     split = line.length - USUAL_MM["ica2"] if split is None else min(split, line.length - 2)
     circle.add(f"{s}_ica2", line.part(split))
     if split > 3:
@@ -153,23 +157,65 @@ def _middle(circle: Circle, region: Region | None, name: str, carotid: int, m2: 
     circle.add(name, line.part(0, ends[ends > LEAST_M1_MM].min(initial=np.inf)))
 
 
+def _check_scale(circle: Circle, labelled: LabelMap) -> None:
+    """A header can agree with itself and still be wrong, which only the arteries' sizes show."""
+    carotids = [size for name, size in circle.diameters.items() if "_ica" in name]
+    widest = max(circle.diameters.values(), default=np.inf)
+    if carotids and min(carotids) > WIDEST_CAROTID_MM:
+        fault = f"the carotids would be {min(carotids):.1f} mm across"
+    elif widest < THINNEST_TRUNK_MM:
+        fault = f"the widest artery would be {widest:.2f} mm across"
+    else:
+        return
+    raise InputError(
+        f"{labelled.path}: sform, pixdim: with voxels of {circle.pixel_mm:.3g} mm {fault}; give "
+        "the true size as voxel_mm="
+    )
+
+
 def measure(labelled: LabelMap) -> Circle:
+    if labelled.geometry.template:
+        raise InputError(
+            f"{labelled.path}: sform, qform: the millimetres are a template's, not the patient's; "
+            "use the map from before registration, or give the patient's own size as voxel_mm="
+        )
     circle, region = Circle(pixel_mm=float(np.median(labelled.spacing))), labelled.region
     for side, s in enumerate("rl"):
         ica, mca, aca, pca, pcoa = (
-            pair[side] for pair in (labels.ICA, labels.MCA, labels.ACA, labels.PCA, labels.PCOA)
+            pair[side]
+            for pair in (
+                numberings.ICA,
+                numberings.MCA,
+                numberings.ACA,
+                numberings.PCA,
+                numberings.PCOA,
+            )
         )
         _carotid(circle, labelled, side, s)
-        _middle(circle, region(mca), f"{s}_mca", ica, labels.M2[side])
+        _middle(circle, region(mca), f"{s}_mca", ica, numberings.M2[side])
         _one_part(circle, region(pcoa), f"{s}_pcoa", (ica,), (pca,))
         _two_parts(
-            circle, region(aca), [f"{s}_a1", f"{s}_a2"], ica, labels.ACOA, labels.A3[side], UP
+            circle,
+            region(aca),
+            [f"{s}_a1", f"{s}_a2"],
+            ica,
+            numberings.ACOA,
+            numberings.A3[side],
+            UP,
         )
         _two_parts(
-            circle, region(pca), [f"{s}_p1", f"{s}_p2"], labels.BA, pcoa, labels.P3[side], BACK
+            circle,
+            region(pca),
+            [f"{s}_p1", f"{s}_p2"],
+            numberings.BA,
+            pcoa,
+            numberings.P3[side],
+            BACK,
         )
-        if vertebral := region(labels.VA[side]):
-            _one_part(circle, vertebral, f"{s}_va", (), (labels.BA,))
-    _one_part(circle, region(labels.ACOA), "acoa", labels.ACA[:1], labels.ACA[1:])
-    _one_part(circle, region(labels.BA), "ba", labels.VA, labels.PCA)
+        if vertebral := region(numberings.VA[side]):
+            _one_part(circle, vertebral, f"{s}_va", (), (numberings.BA,))
+    _one_part(circle, region(numberings.ACOA), "acoa", numberings.ACA[:1], numberings.ACA[1:])
+    _one_part(circle, region(numberings.BA), "ba", numberings.VA, numberings.PCA)
+    if labelled.geometry.as_stored:
+        _check_scale(circle, labelled)
     return circle

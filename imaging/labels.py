@@ -1,4 +1,4 @@
-"""Label maps in the TopCoW and TopBrain conventions (Yang, Musio et al., arXiv:2312.17670)."""
+"""A label map, read in its own numbering and checked against anatomy."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,25 +11,14 @@ from scipy import ndimage
 
 from hemosim.errors import InputError
 from hemosim.network import Array
-from imaging import volumes
+from imaging import landmarks, numberings, volumes
+from imaging.numberings import ACA, ACOA, BA, HIGHEST, ICA, MCA, PCA, PCOA, Numbering
 
-BA, ACOA, HIGHEST = 1, 10, 40
-# Right, then left. A3, M2, P3 and the vertebrals exist in TopBrain only.
-PCA, ICA, MCA, PCOA, ACA = (2, 3), (4, 6), (5, 7), (8, 9), (11, 12)
-A3, M2, P3, VA = (13, 14), (17, 19), (21, 22), (23, 24)
-PAIRS = [
-    PCA,
-    ICA,
-    MCA,
-    PCOA,
-    ACA,
-    A3,
-    M2,
-    (18, 20),
-    P3,
-    VA,
-    *((n, n + 1) for n in (25, 27, 29, 31, 33, 38)),
-]
+__all__ = ["ACA", "ACOA", "BA", "ICA", "MCA", "NEIGHBOURS", "PCA", "PCOA", "LabelMap", "Region"]
+
+# `segment` names its numbering in the header's description, after these words.
+NUMBERING_NOTE = "hemosim numbering="
+LONGEST_BASILAR_MM = 80  # over twice the usual length
 NEIGHBOURS = np.ones((3, 3, 3), bool)
 
 
@@ -47,6 +36,11 @@ def checked(volume: volumes.Volume, path: Path) -> NDArray[np.uint8]:
     if high == 0:
         raise InputError(f"{path}: the map is empty, every voxel is 0")
     return labels
+
+
+def _noted_numbering(volume: volumes.Volume) -> str | None:
+    notes = {NUMBERING_NOTE + name: name for name in numberings.NUMBERINGS}
+    return notes.get(volume.description)
 
 
 @dataclass(frozen=True)
@@ -67,20 +61,62 @@ class Region:
 
 
 class LabelMap:
-    def __init__(self, path: Path, voxel_mm: float | None = None) -> None:
-        volume = volumes.read(path, voxel_mm)
-        self.data, self.affine, self.spacing = checked(volume, path), volume.affine, volume.spacing
+    """Up to 34, `data` has the labels of `imaging.numberings`, whatever the file's `numbering`."""
+
+    def __init__(
+        self, path: Path, voxel_mm: float | None = None, numbering: str | None = None
+    ) -> None:
+        volume = volumes.load(path, voxel_mm)
+        self.path = path
+        self.geometry = volume.geometry
+        self.affine = volume.affine
+        self.spacing = volume.spacing
+        self._hold(checked(volume, path))
+        volume.require_voxel_size()
+        if not self.boxes.keys() & set(numberings.CIRCLE) - {BA} and not self._thin(BA):
+            raise InputError(
+                f"{path}: labels {sorted(self.boxes)} name no circle of Willis, or are not a "
+                "numbering that we know; each artery needs its own TopCoW label"
+            )
+        if not self.geometry.oriented:
+            self.affine = landmarks.upright(self._landmarks()) @ self.affine
+        self.stored_labels = set(self.boxes)
+        self.numbering = self._checked_numbering(numbering or _noted_numbering(volume))
+        if self.boxes.keys() & self.numbering.renumbered.keys():
+            self._hold(self.numbering.to_shared()[self.data])
+
+    def _hold(self, data: NDArray[np.uint8]) -> None:
+        self.data = data
         # NIfTI is stored in Fortran order, and this is several times faster along it.
-        order = np.argsort(-np.abs(self.data.strides))
-        boxes = ndimage.find_objects(self.data.transpose(order), HIGHEST)
+        order = np.argsort(-np.abs(data.strides))
+        boxes = ndimage.find_objects(data.transpose(order), HIGHEST)
         self.boxes = {
             label: [box[i] for i in np.argsort(order)] for label, box in enumerate(boxes, 1) if box
         }
-        if not self.boxes.keys() & set(range(2, 13)) and not self._thin(BA):
+
+    def _landmarks(self) -> landmarks.Landmarks:
+        points = {}
+        neighbours = {}
+        for label, box in self.boxes.items():
+            voxels = np.argwhere(self.data[tuple(box)] == label) + [part.start for part in box]
+            points[label] = apply_affine(self.affine, voxels)
+            if label in numberings.CIRCLE and (region := self.region(label)):
+                beside = region.around[ndimage.maximum_filter(region.mask, 3)]
+                neighbours[label] = set(np.unique(beside).tolist()) - {0, label}
+        return landmarks.Landmarks(self.path, points, neighbours, float(self.spacing.prod()))
+
+    def _checked_numbering(self, name: str | None) -> Numbering:
+        """Naming the numbering settles what is ambiguous. It excuses no wrong anatomy."""
+        found = self._landmarks()
+        landmarks.check_circle(found.without_specks())
+        numbering = numberings.NUMBERINGS[name] if name else landmarks.identify(found)
+        if unknown := self.boxes.keys() - numbering.labels:
             raise InputError(
-                f"{path}: labels {sorted(self.boxes)} name no circle of Willis; "
-                "each artery needs its own TopCoW label"
+                f"{self.path}: label {min(unknown)}: numbering={name} has no such label; name "
+                "the map's own numbering"
             )
+        landmarks.check_sides(found.without_specks(), numbering.pairs)
+        return numbering
 
     def _thin(self, label: int) -> bool:
         """Whether a lone label is one vessel, not the mask of a whole tree."""
@@ -88,7 +124,7 @@ class LabelMap:
             return False
         extent = np.array([part.stop - part.start for part in self.boxes[label]]) * self.spacing
         return bool(
-            np.linalg.norm(extent) < 80
+            np.linalg.norm(extent) < LONGEST_BASILAR_MM
             and ndimage.label(self.data[tuple(self.boxes[label])], NEIGHBOURS)[1] == 1
         )
 

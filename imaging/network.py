@@ -11,11 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from imaging.labels import HIGHEST
-
 LEVELS = 4
 MULTIPLE = 2**LEVELS  # of a slice's sides
 CONTEXT = 3  # neighbouring slices that are seen at once
+USUAL_LABELS = 40  # as TopBrain CT has, and every stored model that does not say
 DILATIONS = (1, 2, 4, 8)
 
 
@@ -26,6 +25,7 @@ class Architecture:
     multitask: bool
     per_artery: bool
     width: int
+    labels: int = USUAL_LABELS  # the highest label that it can give
 
 
 def _block(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
@@ -71,7 +71,9 @@ class Segmenter(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(rising))
         self.up = nn.ModuleList(_block(2 * width, width) for width in reversed(widths))
         self.heads = nn.Conv2d(
-            widths[0], 1 + 2 * architecture.multitask + HIGHEST * architecture.per_artery, 1
+            widths[0],
+            1 + 2 * architecture.multitask + architecture.labels * architecture.per_artery,
+            1,
         )
         with torch.no_grad():
             self.heads.bias[0] = -4.0  # type: ignore[index]  # vessels are rare
@@ -98,6 +100,6 @@ class Segmenter(nn.Module):
             loss = loss + functional.mse_loss(rebuilt, images[:, CONTEXT // 2])
         if self.architecture.per_artery and vessel.any():
             loss = loss + functional.cross_entropy(
-                outputs[:, -HIGHEST:].movedim(1, 3)[vessel], labels[vessel] - 1
+                outputs[:, -self.architecture.labels :].movedim(1, 3)[vessel], labels[vessel] - 1
             )
         return loss

@@ -41,14 +41,11 @@ def features(
     A region with no voxel has no value.
     """
     files = maps_in(folder)
-    ttp = volumes.read(files["ttp"], voxel_mm)
-    if not ttp.oriented:
-        raise InputError(
-            f"{files['ttp']}: sform, qform: neither is set, so left and right are unknown"
-        )
+    ttp = volumes.load(files["ttp"], voxel_mm)
+    ttp.require_sides()
 
     def read(name: str) -> Any:
-        volume = volumes.read(files[name], voxel_mm)
+        volume = volumes.load(files[name], voxel_mm)
         if not volume.on_grid_of(ttp):
             raise InputError(
                 f"{files[name]}: not on the same grid as {files['ttp'].name}; register the maps first"

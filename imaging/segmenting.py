@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from hemosim.errors import InputError
 from hemosim.files import read_json, replacing, write_json
-from imaging.labels import HIGHEST
+from imaging.labels import NUMBERING_NOTE
 from imaging.network import CONTEXT, MULTIPLE, Architecture, Segmenter
+from imaging.numberings import NUMBERINGS, Numbering
 from imaging.volumes import MAX_VOXELS, Volume
 
 FORMAT_VERSION = 1
@@ -40,8 +41,7 @@ def isotropic_shape(volume: Volume) -> tuple[int, ...]:
     shape = np.maximum(np.rint(volume.data.shape * volume.spacing / SPACING_MM), 1)[::-1]
     if shape.prod() > MAX_VOXELS:
         raise InputError(
-            f"{volume.stored.get_filename()}: at {SPACING_MM} mm it is past the limit of "
-            f"{MAX_VOXELS} voxels"
+            f"{volume.path}: at {SPACING_MM} mm it is past the limit of {MAX_VOXELS} voxels"
         )
     return tuple(shape.astype(int).tolist())
 
@@ -66,9 +66,23 @@ class Model:
     network: Segmenter
     window: tuple[float, float]
     scale: float
+    numbering: Numbering | None = None  # of the training labels, if by artery and recorded
+
+    @property
+    def note(self) -> str:
+        """For the header of its label maps, so that `measure` need not guess their numbering."""
+        return NUMBERING_NOTE + self.numbering.name if self.numbering else ""
+
+    def _likeliest_labels(self, outputs: Tensor) -> Tensor:
+        highest = self.network.architecture.labels
+        allowed = sorted(self.numbering.labels) if self.numbering else range(1, highest + 1)
+        labels = torch.tensor(allowed, device=outputs.device)
+        return labels[outputs[:, -highest:][:, labels - 1].argmax(1)]
 
     def segment(self, volume: Volume) -> NDArray[np.uint8]:
         """Labels on the volume's own grid: 1 for vessel, or else the artery's."""
+        if self.network.architecture.per_artery:
+            volume.require_sides()
         stack = windowed(volume, self.window).sub_(self.window[0]).div_(self.scale)
         device, (depth, rows, columns) = next(self.network.parameters()).device, stack.shape
         per_artery, padding = (
@@ -93,7 +107,7 @@ class Model:
                 ]
                 logits[batch] = outputs[:, 0].cpu()
                 if per_artery:
-                    names[batch] = (outputs[:, -HIGHEST:].argmax(1) + 1).to("cpu", torch.uint8)
+                    names[batch] = self._likeliest_labels(outputs).to("cpu", torch.uint8)
         del stack
         shape = volume.data.shape[::-1]
         return (resized(names, shape, "nearest-exact") * (resized(logits, shape) > 0)).numpy().T
@@ -106,6 +120,7 @@ class Model:
             "architecture": asdict(self.network.architecture),
             "window": self.window,
             "scale": self.scale,
+            "numbering": self.numbering.name if self.numbering else None,
         }
         write_json(folder / DESCRIPTION, {"format_version": FORMAT_VERSION} | description)
 
@@ -116,7 +131,8 @@ class Model:
             network = Segmenter(Architecture(**description["architecture"]))
             network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
             low, high = map(float, description["window"])
-            model = cls(network, (low, high), float(description["scale"]))
+            numbering = NUMBERINGS[name] if (name := description.get("numbering")) else None
+            model = cls(network, (low, high), float(description["scale"]), numbering)
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(
                 f"{folder}: the model is damaged ({type(error).__name__}: {error})"

@@ -18,8 +18,9 @@ from torch.nn import functional
 
 from hemosim.errors import HemosimError, InputError
 from hemosim.files import replacing
-from imaging import labels, segmenting, volumes
-from imaging.network import CONTEXT, Architecture, Segmenter
+from imaging import labels, numberings, segmenting, volumes
+from imaging.network import CONTEXT, USUAL_LABELS, Architecture, Segmenter
+from imaging.numberings import Numbering
 from imaging.segmenting import Model
 from imaging.subjects import Pairs
 
@@ -29,9 +30,6 @@ PER_ARTERY_TURN = math.radians(15)  # further would hide which side is which
 
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
 warnings.filterwarnings("ignore", module="lightning")
-
-MIRRORED = torch.arange(labels.HIGHEST + 1)
-MIRRORED[torch.tensor(labels.PAIRS)] = torch.tensor(labels.PAIRS).flip(1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,7 @@ class Plan:
     window: tuple[float, float]
     voxel_mm: float | None
     seed: int
+    numbering: str | None = None
 
 
 def _read(
@@ -58,13 +57,40 @@ def _read(
     return image, labels.checked(mask, pair[1])
 
 
+def _common_numbering(paths: list[Path], plan: Plan) -> Numbering:
+    """The one numbering of these maps by artery, each of which is checked as `measure` would."""
+    found = {}
+    # Up to 34 the numberings that we identify agree, so only higher labels bind a map to its own.
+    bound = {}
+    for path in paths:
+        labelled = labels.LabelMap(path, plan.voxel_mm, plan.numbering)
+        found[path] = labelled.numbering
+        if max(labelled.stored_labels) > numberings.LAST_SHARED:
+            bound[path] = labelled.numbering
+    candidates = bound or found
+    widest = max(candidates, key=lambda path: len(candidates[path].labels))
+    for path, numbering in bound.items():
+        if numbering != found[widest]:
+            raise InputError(
+                f"{path}: labels above {numberings.LAST_SHARED}: they are {numbering.name}'s, but "
+                f"{found[widest].name}'s in {widest.name}; train on one numbering, and name it "
+                "as numbering="
+            )
+    return found[widest]
+
+
 class _Patches:
     """Batches of turned and flipped patches, which depend on the seed and the epoch alone."""
 
     def __init__(
-        self, stacks: list[Tensor], masks: list[Tensor], plan: Plan, per_artery: bool
+        self, stacks: list[Tensor], masks: list[Tensor], plan: Plan, numbering: Numbering | None
     ) -> None:
-        self.stacks, self.masks, self.plan, self.per_artery = stacks, masks, plan, per_artery
+        self.stacks = stacks
+        self.masks = masks
+        self.plan = plan
+        self.per_artery = numbering is not None
+        # A flipped patch shows each artery on the other side, where it has the other label.
+        self.mirrored = torch.from_numpy((numbering or numberings.TOPCOW).mirrored())
         self.vessels = [mask.nonzero().numpy() for mask in masks]
         self.epoch: Callable[[], int] = lambda: 0
 
@@ -107,7 +133,7 @@ class _Patches:
             return image, truth
         where = segmenting.places(stack.shape, torch.tensor(level), forward, right).float()
         where[2] *= flip
-        return torch.cat([image, where]), MIRRORED[truth] if flip < 0 else truth
+        return torch.cat([image, where]), self.mirrored[truth] if flip < 0 else truth
 
 
 class _Module(lightning.LightningModule):
@@ -140,11 +166,24 @@ class _Saver(lightning.callbacks.Checkpoint):
         self.report(trainer.current_epoch + 1)
 
 
-def fit(pairs: Pairs, plan: Plan, checkpoint: Path, report: Callable[[int], None]) -> Model:
-    """Train, carrying on from `checkpoint` if there is one. Labels above 1 make it per artery."""
+def fit(
+    pairs: Pairs,
+    plan: Plan,
+    checkpoint: Path,
+    report: Callable[[int], None],
+    held_out: Pairs | None = None,
+) -> Model:
+    """Train, carrying on from `checkpoint` if there is one. Labels above 1 make it per artery.
+
+    The `held_out` labels are only checked, so that a fault in them does not wait for the scoring.
+    """
     stacks, masks = [], []
+    by_artery = False
     for pair in pairs.values():
         image, mask = _read(pair, plan.voxel_mm)
+        if mask.max() > 1:
+            image.require_sides()
+            by_artery = True
         stacks.append(segmenting.windowed(image, plan.window).sub_(plan.window[0]))
         masks.append(
             segmenting.resized(segmenting.slices(mask), stacks[-1].shape, "nearest-exact").byte()
@@ -155,10 +194,12 @@ def fit(pairs: Pairs, plan: Plan, checkpoint: Path, report: Callable[[int], None
     )
     if not scale > 0:
         raise InputError(f"window: the labelled vessels all lie below {plan.window[0]:g}")
-    per_artery = any(mask.max() > 1 for mask in masks)
+    label_maps = [label for _, label in (pairs | (held_out or {})).values()]
+    numbering = _common_numbering(label_maps, plan) if by_artery else None
+    highest = max([USUAL_LABELS, *(numbering.labels if numbering else [])])
     torch.manual_seed(plan.seed)
-    network = Segmenter(Architecture(plan.multitask, per_artery, plan.width))
-    patches = _Patches([stack.div_(scale) for stack in stacks], masks, plan, per_artery)
+    network = Segmenter(Architecture(plan.multitask, by_artery, plan.width, highest))
+    patches = _Patches([stack.div_(scale) for stack in stacks], masks, plan, numbering)
     trainer = lightning.Trainer(
         accelerator="cuda" if torch.cuda.is_available() else "cpu",
         devices=1,
@@ -174,7 +215,7 @@ def fit(pairs: Pairs, plan: Plan, checkpoint: Path, report: Callable[[int], None
     trainer.fit(
         module, patches, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
     )
-    return Model(network.to(trainer.strategy.root_device), plan.window, scale)
+    return Model(network.to(trainer.strategy.root_device), plan.window, scale, numbering)
 
 
 def dice(found: NDArray[Any], truth: NDArray[Any]) -> float:

@@ -16,11 +16,14 @@ from numpy.typing import NDArray
 from hemosim.errors import InputError
 from hemosim.files import replacing
 from hemosim.network import Array
+from imaging import headers
 
 ENDINGS = (".nii.gz", ".nii")
 MAX_VOXELS = 512 * 512 * 2000
-VOXEL_RANGE_MM = (0.05, 5.0)
-MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_GEOMETRY_FIELDS = [
+    *("pixdim", "xyzt_units", "sform_code", "srow_x", "srow_y", "srow_z", "qform_code"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+]
 _DAMAGE = (ImageFileError, HeaderDataError, OSError, EOFError, ValueError, KeyError, zlib.error)
 
 
@@ -31,15 +34,33 @@ class Volume:
     data: NDArray[Any]
     affine: Array
     stored: Any  # the file's own image, for writing results on its grid
+    geometry: headers.Geometry
 
     @property
     def spacing(self) -> Array:
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
     @property
-    def oriented(self) -> bool:
-        """Whether the file says which way is right. If not, its axes are taken as nibabel takes them."""
-        return bool(self.stored.header["sform_code"] or self.stored.header["qform_code"])
+    def path(self) -> Path:
+        return Path(self.stored.get_filename())
+
+    @property
+    def description(self) -> str:
+        return str(self.stored.header["descrip"].item().decode("latin-1"))
+
+    def require_voxel_size(self) -> None:
+        if self.geometry.placeholder:
+            raise InputError(
+                f"{self.path}: sform, qform: voxels of exactly 1 at a default origin are a "
+                "placeholder, such as eye(4); give the true size as voxel_mm="
+            )
+
+    def require_sides(self) -> None:
+        if not self.geometry.oriented:
+            raise InputError(
+                f"{self.path}: sform, qform: neither is set to more than a placeholder, so left "
+                "and right are unknown; save the file with the scanner's affine"
+            )
 
     def on_grid_of(self, other: "Volume") -> bool:
         return self.data.shape == other.data.shape and np.allclose(
@@ -66,6 +87,13 @@ def files_in(path: Path) -> list[Path]:
 
 def read(path: Path, voxel_mm: float | None = None) -> Volume:
     """`voxel_mm` replaces the header's voxel size, where that is missing or wrong."""
+    volume = load(path, voxel_mm)
+    volume.require_voxel_size()
+    return volume
+
+
+def load(path: Path, voxel_mm: float | None = None) -> Volume:
+    """As `read`, but a placeholder for the voxel size is left for the caller to refuse."""
     try:
         image: Any = nibabel.load(path, mmap=False)
         if not isinstance(image, nibabel.Nifti1Image):
@@ -73,8 +101,9 @@ def read(path: Path, voxel_mm: float | None = None) -> Volume:
         # The header as stored: on loading, nibabel turns a voxel size of 0 into 1.
         with nibabel.openers.ImageOpener(str(path)) as file:
             header = image.header_class.from_fileobj(file, check=False)
-        affine = _checked_affine(path, image, header, voxel_mm)
-        turn = orientations.io_orientation(affine)
+        _check_array(path, image)
+        geometry = headers.geometry(path, image, header["pixdim"][1:4], voxel_mm)
+        turn = orientations.io_orientation(geometry.affine)
         data = orientations.apply_orientation(
             np.asarray(image.dataobj).reshape(image.shape[:3]), turn
         )
@@ -84,10 +113,11 @@ def read(path: Path, voxel_mm: float | None = None) -> Volume:
         raise InputError(
             f"{path}: cannot be read as NIfTI: {' '.join(str(error).split())}"
         ) from None
-    return Volume(data, affine @ orientations.inv_ornt_aff(turn, image.shape[:3]), image)
+    affine = geometry.affine @ orientations.inv_ornt_aff(turn, image.shape[:3])
+    return Volume(data, affine, image, geometry)
 
 
-def _checked_affine(path: Path, image: Any, header: Any, voxel_mm: float | None) -> Array:
+def _check_array(path: Path, image: Any) -> None:
     shape = image.shape
     if len(shape) < 3 or math.prod(shape[3:]) != 1:
         raise InputError(
@@ -97,35 +127,21 @@ def _checked_affine(path: Path, image: Any, header: Any, voxel_mm: float | None)
         raise InputError(f"{path}: dim: {shape} is empty, or past the limit of {MAX_VOXELS} voxels")
     if image.get_data_dtype().kind not in "uif":
         raise InputError(f"{path}: datatype: {image.get_data_dtype()} is not a plain number")
-    if not (voxel_mm or header["sform_code"] or header["qform_code"]):
-        raise InputError(
-            f"{path}: sform, qform: neither is set, so the voxel size is unsure; give voxel_mm="
-        )
-    affine = (
-        image.affine
-        * np.array([MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)] * 3 + [1.0])[:, None]
-    )
-    spacing = np.linalg.norm(affine[:3, :3], axis=0)
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) <= 0.1 * spacing.prod():
-        raise InputError(f"{path}: sform: the voxel size is missing or the axes are degenerate")
-    if voxel_mm:
-        affine[:3, :3] *= voxel_mm / spacing
-    elif not (np.abs(header["pixdim"][1:4]) > 0).all():
-        raise InputError(f"{path}: pixdim: the voxel size is missing; give it as voxel_mm=")
-    elif spacing.min() < VOXEL_RANGE_MM[0] or spacing.max() > VOXEL_RANGE_MM[1]:
-        raise InputError(
-            f"{path}: pixdim: a voxel size of {spacing.round(4).tolist()} mm is implausible; give "
-            "voxel_mm="
-        )
-    return np.asarray(affine)
 
 
-def write_labels(path: Path, labels: NDArray[np.uint8], like: Volume) -> None:
+def write_labels(
+    path: Path, labels: NDArray[np.uint8], like: Volume, description: str = ""
+) -> None:
     """On the grid, and in the axis order, of the file that `like` came from."""
     upright = orientations.axcodes2ornt("RAS")
-    back = orientations.ornt_transform(upright, orientations.io_orientation(like.stored.affine))
-    affine = like.affine @ orientations.inv_ornt_aff(back, labels.shape)
-    image = nibabel.Nifti1Image(orientations.apply_orientation(labels, back), affine)
+    back = orientations.ornt_transform(upright, orientations.io_orientation(like.geometry.affine))
+    image = nibabel.Nifti1Image(orientations.apply_orientation(labels, back), like.geometry.affine)
     image.header.set_xyzt_units("mm")
+    if like.geometry.as_stored:
+        # Both forms and their codes are kept, so that a template's mm never pass for the patient's.
+        image = nibabel.Nifti1Image(image.dataobj, None)
+        for name in _GEOMETRY_FIELDS:
+            image.header[name] = like.stored.header[name]
+    image.header["descrip"] = description
     with replacing(path) as temporary:
         nibabel.save(image, temporary)

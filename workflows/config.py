@@ -68,6 +68,7 @@ Workers = Annotated[int, Field(ge=1, le=10_000)]
 Depth = Annotated[int, Field(ge=1, le=100)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 Voxel = Annotated[float, Field(ge=0.05, le=5)]
+Numbering = Literal["topcow", "topcow_13", "topbrain_ct", "topbrain_mr", "topaneu"]
 Batch = Annotated[int, Field(ge=2)]
 
 
@@ -240,11 +241,14 @@ class Measure(Clustered):
     perfusion: Existing | None
     groups: Existing | None
     voxel_mm: Voxel | None
+    numbering: Numbering | None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Any:
         if bool(self.labels) == bool(self.perfusion):
             raise ValueError("give labels= or perfusion=")
+        if self.numbering and self.perfusion:
+            raise ValueError("numbering: applies to labels=, not to perfusion=")
         return self
 
 
@@ -273,6 +277,7 @@ class Segment(Stage):
     architecture: Literal["multitask", "unet"]
     window: tuple[float, float]
     voxel_mm: Voxel | None
+    numbering: Numbering | None
     width: Annotated[int, Field(ge=2, le=256)]
     patch: Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
     batch: Batch
@@ -283,6 +288,8 @@ class Segment(Stage):
     def _has_work(self) -> Any:
         if bool(self.train) == bool(self.model) or (self.model and not self.image):
             raise ValueError("give train=DIR, or image=FILE with model=DIR; no weights are shipped")
+        if self.numbering and not self.train:
+            raise ValueError("numbering: applies to train=; a model keeps that of its training")
         if self.window[0] >= self.window[1]:
             raise ValueError("window: must start with its lower end")
         return self

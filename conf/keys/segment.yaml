@@ -7,6 +7,7 @@ test: []             # subjects held out; by default every fifth
 architecture: multitask  # or unet, the single-task network
 window: [0, 2000]    # intensities are cut to this
 voxel_mm: null       # replaces a missing or wrong voxel size
+numbering: null      # of training labels that are ambiguous; as for measure
 width: 8             # channels of the first level
 patch: 64            # pixels; a multiple of 16
 batch: 16

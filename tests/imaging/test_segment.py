@@ -7,9 +7,11 @@ import torch
 from scipy import ndimage
 
 from benchmarks import phantoms
-from imaging import subjects, training
-from imaging.labels import MCA
+from hemosim.errors import InputError
+from imaging import numberings, subjects, training, volumes
+from imaging.labels import MCA, LabelMap
 from imaging.network import Architecture, Segmenter
+from imaging.segmenting import Model
 from workflows.commands import segment
 
 QUICK = ["patch=32", "batch=8", "width=4", "cluster.workers=1", "learning_rate=0.03"]
@@ -37,7 +39,7 @@ def write_subjects(folder, named):
 @pytest.mark.parametrize("architecture", ["multitask", "unet"])
 def test_it_learns_and_labels_on_the_images_own_grid(hemosim_cli, tmp_path, architecture):
     data = write_subjects(tmp_path / "data", named=False)
-    hemosim_cli(
+    printed = hemosim_cli(
         "segment",
         f"train={data}",
         f"architecture={architecture}",
@@ -47,6 +49,8 @@ def test_it_learns_and_labels_on_the_images_own_grid(hemosim_cli, tmp_path, arch
     )
     metrics = json.loads((tmp_path / "m/segmenter/metrics.json").read_text())
     assert metrics["trained_on"] == ["s0", "s1"] and metrics["test"]["dice"] > 0.8
+    scores = "subjects {dice:.3f}; a plain threshold {threshold_dice:.3f}"
+    assert scores.format(**metrics["test"]) in printed.out
     hemosim_cli(
         "segment",
         f"image={data / 's2_image.nii.gz'}",
@@ -128,3 +132,74 @@ def test_mistakes_are_named(hemosim_cli, tmp_path):
         "s1 has an image or"
         in hemosim_cli("segment", f"train={data}", f"out={tmp_path}", status=1).err
     )
+
+
+def relabel(folder, subject, changes):
+    path = folder / f"{subject}_label.nii.gz"
+    image = nibabel.load(path)
+    table = np.arange(256, dtype=np.uint8)
+    table[list(changes)] = list(changes.values())
+    nibabel.save(nibabel.Nifti1Image(table[np.asarray(image.dataobj)], image.affine), path)
+
+
+def test_training_labels_with_swapped_sides_are_refused(hemosim_cli, tmp_path):
+    data = write_subjects(tmp_path / "data", named=True)
+    for subject in ("s2", "s1"):  # held out, then trained on
+        relabel(data, subject, {5: 7, 7: 5})
+        arguments = [f"train={data}", "epochs=1", *QUICK, f"out={tmp_path}"]
+        error = hemosim_cli("segment", *arguments, status=1).err
+        assert f"{subject}_label.nii.gz: labels 5 and 7: the sides are swapped" in error
+
+
+@pytest.mark.parametrize(("numbering", "label"), [("topcow_13", 13), ("topbrain_mr", 42)])
+def test_a_model_passes_its_numbering_on_to_measure(hemosim_cli, tmp_path, numbering, label):
+    data = write_subjects(tmp_path / "data", named=True)
+    for subject in ("s0", "s1", "s2"):
+        relabel(data, subject, {7: label})
+    arguments = [f"train={data}", f"numbering={numbering}", "epochs=1", *QUICK]
+    hemosim_cli("segment", *arguments, f"image={data / 's2_image.nii.gz'}", f"out={tmp_path}")
+    assert Model.load(tmp_path / "segmenter").network.architecture.labels >= label
+    # One epoch learns nothing, so the true labels are put under the header that it wrote.
+    header = nibabel.load(tmp_path / "labels/s2_image.nii.gz").header
+    truth = nibabel.load(data / "s2_label.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(truth.dataobj, None, header), tmp_path / "map.nii")
+    assert LabelMap(tmp_path / "map.nii").numbering.name == numbering
+
+
+def test_a_flip_exchanges_the_pairs_of_the_labels_own_numbering():
+    assert numberings.TOPBRAIN_CT.mirrored()[35:41].tolist() == [35, 36, 37, 39, 38, 40]
+    assert numberings.TOPBRAIN_MR.mirrored()[35:43].tolist() == [36, 35, 38, 37, 40, 39, 42, 41]
+    assert numberings.TOPCOW_13.mirrored()[11:14].tolist() == [12, 11, 13]
+
+
+def test_arteries_are_not_named_in_an_image_without_sides(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(np.ones((16, 16, 4), "f4"), np.eye(4)), tmp_path / "i.nii")
+    model = Model(Segmenter(Architecture(True, True, 2)), (0, 1), 1.0)
+    with pytest.raises(InputError, match="left and right are unknown"):
+        model.segment(volumes.read(tmp_path / "i.nii", voxel_mm=0.5))
+
+
+def test_each_metric_is_the_dice_that_it_names(tmp_path, monkeypatch):
+    truth = np.zeros((10, 10, 10), np.uint8)
+    truth[:4] = 5
+    image = 100 * (truth > 0).astype(np.int16)
+    affine = np.diag([0.5, 0.5, 0.5, 1])
+    phantoms.write_subject(tmp_path, "train", image, truth, affine)
+    phantoms.write_subject(tmp_path, "aligned", image, truth, affine)
+    phantoms.write_subject(tmp_path, "shifted", np.roll(image, 3, axis=0), truth, affine)
+    # Of the vessel's four layers the model finds two, and names one of them rightly.
+    found = np.zeros_like(truth)
+    found[0] = 5
+    found[1] = 7
+    monkeypatch.setattr(Model, "segment", lambda self, volume: found)
+    model = Model(Segmenter(Architecture(True, True, 2)), (0, 200), 1.0)
+    plan = training.Plan(True, 2, 32, 2, 0.01, 1, (0, 200), None, 0)
+    train, test = subjects.split(subjects.pairs_in(tmp_path), ["aligned", "shifted"])
+    metrics = training.scores(model, train, test, plan)
+    own = {"dice": 2 * 2 / 6, "label_dice": 2 * 1 / 6}
+    assert metrics["subjects"] == {
+        "aligned": pytest.approx(own | {"threshold_dice": 1}),
+        "shifted": pytest.approx(own | {"threshold_dice": 2 * 1 / 8}),
+    }
+    assert metrics["test"] == pytest.approx(own | {"threshold_dice": (1 + 0.25) / 2})
+    assert 0 < metrics["threshold"] <= 100 and metrics["trained_on"] == ["train"]

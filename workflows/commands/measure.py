@@ -10,7 +10,7 @@ from nibabel.affines import apply_affine
 from hemosim import tables
 from hemosim.errors import InputError
 from hemosim.files import replacing, write_text
-from imaging import circle, patient_file, perfusion, variants, volumes
+from imaging import circle, numberings, patient_file, perfusion, variants, volumes
 from imaging.labels import LabelMap
 from uq.fields import FIELDS
 from workflows import config, engine
@@ -21,15 +21,15 @@ PERFUSION = "perfusion.csv"
 
 
 def measure_map(
-    path: Path, voxel_mm: float | None, artefact: Artefact, out: Path, _: int
+    path: Path, voxel_mm: float | None, numbering: str | None, artefact: Artefact, out: Path, _: int
 ) -> dict[str, Any]:
     name = volumes.stem(path)
     try:
-        labelled = LabelMap(path, voxel_mm)
+        labelled = LabelMap(path, voxel_mm, numbering)
+        found = circle.measure(labelled)
     except InputError as error:
         return {"error": str(error)}
-    found = circle.measure(labelled)
-    regions = filter(None, map(labelled.region, range(1, 13)))
+    regions = filter(None, map(labelled.region, numberings.CIRCLE))
     voxels = np.vstack(
         [apply_affine(region.affine, np.argwhere(region.mask)) for region in regions]
     )
@@ -157,11 +157,10 @@ def main(settings: config.Measure) -> None:
         for path, name in zip(paths, ids, strict=True):
             artefact = Artefact(
                 folder.private / "measured" / f"{name}.done",
-                fingerprint(checksum(path), settings.voxel_mm),
+                fingerprint(checksum(path), settings.voxel_mm, settings.numbering),
             )
-            work.append(
-                engine.Step(artefact, partial(measure_map, path, settings.voxel_mm, artefact, out))
-            )
+            task = partial(measure_map, path, settings.voxel_mm, settings.numbering, artefact, out)
+            work.append(engine.Step(artefact, task))
         rows = engine.complete(folder, pool, "measure", "maps", work)
         measured = [row for row in rows if "error" not in row]
         for row in measured:

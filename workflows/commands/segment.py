@@ -23,11 +23,21 @@ def train_model(
     from imaging import training
 
     torch.set_num_threads(cores)
-    keys = {"width", "patch", "batch", "learning_rate", "epochs", "window", "voxel_mm", "seed"}
+    keys = {
+        "width",
+        "patch",
+        "batch",
+        "learning_rate",
+        "epochs",
+        "window",
+        "voxel_mm",
+        "seed",
+        "numbering",
+    }
     plan = training.Plan(
         multitask=settings.architecture == "multitask", **settings.model_dump(include=keys)
     )
-    model = training.fit(sets[0], plan, scratch.checkpoint(), scratch.note_epochs)
+    model = training.fit(sets[0], plan, scratch.checkpoint(), scratch.note_epochs, sets[1])
     metrics = training.scores(model, sets[0], sets[1], plan)
     artefact.set_aside_other()
     model.save(artefact.folder)
@@ -78,7 +88,8 @@ def label_image(
     torch.set_num_threads(cores)
     try:
         volume = volumes.read(path, voxel_mm)
-        volumes.write_labels(target, segmenting.Model.load(model).segment(volume), volume)
+        segmenter = segmenting.Model.load(model)
+        volumes.write_labels(target, segmenter.segment(volume), volume, segmenter.note)
     except InputError as error:
         return {"error": str(error)}
     return artefact.commit([target], {})
