@@ -4,6 +4,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from hemosim.errors import InputError
 from imaging import perfusion
 
 
@@ -59,3 +60,42 @@ def test_the_table_follows_the_side_and_carries_the_groups(hemosim_cli, tmp_path
             (row["group"], float(row["cbf.gm.inside.difference"])) for row in csv.DictReader(file)
         ]
     assert rows == [("patient", -4), ("control", 4)]
+
+
+def test_each_column_holds_what_its_heading_says(hemosim_cli, tmp_path):
+    for name in "ab":
+        write_subject(tmp_path / "maps" / name, flipped=True)
+    (tmp_path / "g.csv").write_text("id,side\na,left\nb,right\n")
+    hemosim_cli(
+        "measure",
+        f"perfusion={tmp_path / 'maps'}",
+        f"groups={tmp_path / 'g.csv'}",
+        f"out={tmp_path}",
+    )
+    headings = ["gm.inside.ipsi", "gm.inside.contra", "gm.outside.ipsi", "wm.outside.contra"]
+    with (tmp_path / "perfusion.csv").open(encoding="utf-8-sig") as file:
+        rows = {
+            row["id"]: [float(row[f"cbf.{heading}"]) for heading in headings]
+            for row in csv.DictReader(file)
+        }
+    assert rows == {"a": [36, 40, 46, 20], "b": [40, 36, 50, 16]}
+
+
+def test_excluded_voxels_are_left_out(tmp_path):
+    folder = write_subject(tmp_path / "s")
+    flow = nibabel.load(folder / "cbf.nii.gz")
+    vein = np.zeros(flow.shape, "f4")
+    vein[25:30, :, 12:] = 1
+    nibabel.save(
+        nibabel.Nifti1Image(flow.get_fdata() + 900 * vein, flow.affine), folder / "cbf.nii.gz"
+    )
+    nibabel.save(nibabel.Nifti1Image(vein, flow.affine), folder / "exclude.nii.gz")
+    assert perfusion.features(folder, None)["cbf.gm.outside.right"] == pytest.approx(50)
+
+
+@pytest.mark.parametrize("voxel_mm", [None, 2.0])
+def test_a_placeholder_affine_gives_no_hemispheres(tmp_path, voxel_mm):
+    for path in write_subject(tmp_path / "s").iterdir():
+        nibabel.save(nibabel.Nifti1Image(nibabel.load(path).get_fdata(), np.eye(4)), path)
+    with pytest.raises(InputError, match="left and right are unknown"):
+        perfusion.features(tmp_path / "s", None, voxel_mm)
