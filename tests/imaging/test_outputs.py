@@ -8,10 +8,12 @@ import nibabel
 import numpy as np
 import pytest
 import yaml
+from matplotlib.figure import Figure
 from scipy import stats
 
 from benchmarks import phantoms
-from imaging import variants
+from imaging import circle, patient_file, variants
+from imaging.labels import LabelMap
 from imaging.numberings import ACA, ICA, MCA, PCA, PCOA
 
 # Sections of 0.4 mm voxels give a diameter to about a third of a voxel.
@@ -169,3 +171,14 @@ def test_the_pictures_table_has_each_sides_own_sizes(out):
         across, along = map(float, line.split()[-2:])
         assert across == pytest.approx(diameter, abs=DIAMETER_MM)
         assert along == pytest.approx(24, abs=1.5)
+
+
+def test_the_picture_marks_the_stenosis_on_its_own_carotid(out, monkeypatch):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    patient_file.picture(circle.measure(LabelMap(out / "uneven.nii")), np.zeros((1, 3)))
+    _, _, front, profile = figures[0].axes
+    (cross,) = [line.get_xydata()[0] for line in front.lines if line.get_marker() == "x"]
+    assert cross == pytest.approx([-16, -45], abs=1)
+    narrowest = {line.get_label(): np.nanmin(line.get_ydata()) for line in profile.lines}
+    assert narrowest == pytest.approx({"r_ica1": 4.4, "l_ica1": 1.2}, abs=DIAMETER_MM)
