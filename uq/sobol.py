@@ -73,10 +73,17 @@ def resample_counts(count: int, resamples: int, seed: int) -> Array:
     )
 
 
-def indices(a: Array, b: Array, crossed: Array, counts: Array) -> Indices:
+def indices(a: Array, b: Array, crossed: Array, counts: Array, control: float = 1.0) -> Indices:
     """From outputs (row, factor, ...). The axis of factors may have length 1, for the same in each.
 
-    A crossed run has the inputs of `a`, but for the factor's, which are those of `b`.
+    A crossed run has the inputs of `a`, but for the factor's, which are those of `b`. For
+    centred outputs of variance V (Saltelli et al. 2010, with w = 1):
+
+        first = mean(b (crossed - w a)) / V
+        total = mean((a - crossed)^2) / (2 V)
+
+    The term in `a` only cancels noise, and has mean 0 if `a` and `b` are independent. Where they
+    may not be, lower its weight w, the `control`.
     """
     everything = np.concatenate([a, b, crossed], axis=1)
     if not np.isfinite(everything).all():
@@ -88,9 +95,17 @@ def indices(a: Array, b: Array, crossed: Array, counts: Array) -> Indices:
     found = np.full((4, *a.shape[1:]), np.nan)
     if (varies := np.ptp([a, b], axis=(0, 1)) > 1e-6).any():
         a, b, crossed = a[:, varies], b[:, varies], crossed[:, varies]
-        terms = [(a + b) / 2, (a**2 + b**2) / 2, b * (crossed - a), 0.5 * (a - crossed) ** 2]
+        terms = [
+            (a + b) / 2,
+            (a**2 + b**2) / 2,
+            b * (crossed - control * a),
+            0.5 * (a - crossed) ** 2,
+        ]
         mean, square, *parts = np.split(counts @ np.hstack(terms) / len(a), 4, axis=1)
         variance = np.where(square - mean**2 > 1e-12, square - mean**2, np.inf)
         errors = [(part / variance).std(axis=0, ddof=1) for part in parts]
-        found[:, varies] = [first_order(a, crossed, b), total_order(a, crossed, b), *errors]
+        first = first_order(a, crossed, b)
+        if control != 1:
+            first = first + (1 - control) * (a * b).mean(axis=0) / np.var([a, b], axis=(0, 1))
+        found[:, varies] = [first, total_order(a, crossed, b), *errors]
     return Indices(*found)

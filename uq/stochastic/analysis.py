@@ -1,6 +1,12 @@
 """Total and aleatory variance and Sobol indices of a number, a series or a map.
 
-The bootstrap resamples whole groups, since the runs of one group are not independent.
+The bootstrap resamples whole groups, since the runs of one group are not independent. Rejected
+and failed runs have been drawn again (see sampling.py), so every estimate is of the usable runs:
+
+    mean, variance V, probability   over all runs
+    aleatory variance               E Var(Y | X) = mean((A - A again)^2) / 2
+    total index of input i          E Var(Y | X without i) / V
+    first-order index of input i    Var E(Y | X_i) / V
 """
 
 import math
@@ -17,6 +23,9 @@ from uq.stochastic.design import Design, roles
 
 RESAMPLES, FEWEST_RESAMPLES = 1000, 100
 AT_ONCE = 2_000_000  # numbers in a working array
+# Dropping a corner of the inputs' box correlates the two crossed runs by up to about this many
+# times the share of runs that is dropped; tests/uq/test_stochastic.py checks the intervals.
+CORRELATION_PER_SHARE = 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,19 @@ def _counts(groups: int, seed: int) -> Array:
     return sobol.resample_counts(groups, resamples, seed)
 
 
-def _of_columns(grouped: Array, counts: Array) -> dict[str, Array]:
+def _control_weight(groups: int, unusable_share: float) -> float:
+    """The weight w of the control term in the first-order estimator; see `sobol.indices`.
+
+    Rejection can make the inputs depend on each other. The term then has a mean of up to c, while
+    leaving it out adds a variance of about 1 / M for M groups. The least squared error,
+    (w c)^2 + (1 - w)^2 / M, is at w = 1 / (1 + M c^2). So the bias w c vanishes with few
+    rejections, and with many groups.
+    """
+    correlation = CORRELATION_PER_SHARE * unusable_share
+    return 1 / (1 + groups * correlation**2)
+
+
+def _of_columns(grouped: Array, counts: Array, control: float) -> dict[str, Array]:
     centre = grouped[0, 0]  # one of the values, so that a constant has no variance at all
     grouped = grouped - centre
     a, again, a_crossed, b_crossed = roles(grouped)
@@ -90,7 +111,7 @@ def _of_columns(grouped: Array, counts: Array) -> dict[str, Array]:
         "aleatory_sd": np.sqrt(aleatory),
     }
     # A has input i of the crossed B and the others of the crossed A, as Saltelli's scheme needs.
-    indices = sobol.indices(a_crossed, b_crossed, a, counts)
+    indices = sobol.indices(a_crossed, b_crossed, a, counts, control)
     return (
         {name: values[0] for name, values in moments.items()}
         | {f"{name}_error": values[1:].std(axis=0, ddof=1) for name, values in moments.items()}
@@ -98,13 +119,16 @@ def _of_columns(grouped: Array, counts: Array) -> dict[str, Array]:
     )
 
 
-def analyse(values: NDArray[Any], design: Design) -> Statistics:
-    """`values` has a row for each run of the design."""
-    shape, groups = values.shape[1:], len(values) // design.group
-    grouped, counts = values.reshape(groups, design.group, -1), _counts(groups, design.seed)
+def analyse(values: NDArray[Any], design: Design, unusable: int = 0) -> Statistics:
+    """`values` has a row for each run of the design. `unusable` more runs were drawn again."""
+    shape = values.shape[1:]
+    groups = len(values) // design.group
+    grouped = values.reshape(groups, design.group, -1)
+    counts = _counts(groups, design.seed)
+    control = _control_weight(groups, unusable / (unusable + len(values)))
     step = max(AT_ONCE // (max(counts.shape) * design.group), 1)
     parts = [
-        _of_columns(grouped[..., start : start + step].astype(float), counts)
+        _of_columns(grouped[..., start : start + step].astype(float), counts, control)
         for start in range(0, math.prod(shape), step)
     ]
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -29,6 +29,12 @@ class Design:
     def group(self) -> int:
         return 2 * len(self.ranges) + 2
 
+    @property
+    def from_b(self) -> NDArray[np.bool_]:
+        """Which inputs each run of a group takes from B, as (run, input). The rest are A's."""
+        one_input = np.eye(len(self.ranges), dtype=bool)
+        return np.vstack([np.zeros((2, len(self.ranges)), bool), one_input, ~one_input])
+
     def whole(self, samples: int) -> int:
         """The fewest samples, in whole groups, that are at least so many."""
         return max(-(-samples // self.group), FEWEST_GROUPS) * self.group
@@ -49,8 +55,7 @@ class Design:
         points = (
             np.array([r.random(2 * count) for r in randoms]) if attempt else self._sequence(groups)
         )
-        from_b = np.vstack([np.zeros((2, count)), np.eye(count), 1 - np.eye(count)])
-        shares = np.where(from_b, points[:, None, count:], points[:, None, :count])
+        shares = np.where(self.from_b, points[:, None, count:], points[:, None, :count])
         low, high = np.array(list(self.ranges.values())).T
         return low + (high - low) * shares.reshape(-1, count), seeds
 
