@@ -6,6 +6,7 @@ from typing import Any
 from hemosim import restenosis
 from hemosim.report import Section, Table
 from uq.stochastic import results
+from uq.stochastic.function import Function
 from uq.stochastic.model import Model
 
 AREA, MAP = "area_mm2", "smooth_muscle"
@@ -30,7 +31,10 @@ def outputs(
 
 def model(scenario: int) -> Model:
     threshold = {AREA: restenosis.RESTENOSIS_MM2}
-    return Model(__name__, outputs.__name__, restenosis.RANGES, threshold, {"scenario": scenario})
+    function = Function(
+        __name__, outputs.__name__, tuple(restenosis.RANGES), {"scenario": scenario}
+    )
+    return Model(function, restenosis.RANGES, threshold)
 
 
 def _comparison(area: dict[str, Any], scenario: int) -> Section:
@@ -64,7 +68,7 @@ def write(folder: Path, found: results.Results, scenario: int) -> str:
     headline = (
         f"After {restenosis.DAYS[-1]:g} days the neointima has a mean area of {area['mean']:.2f} mm², "
         f"with a standard deviation of {area['sd']:.2f}. Restenosis occurs in {results.chance(area)} "
-        "of runs."
+        f"of runs.{found.redraws.caveat(found.samples)}"
     )
     title = f"In-stent restenosis, scenario {scenario}"
     found.write(folder, numbers, title, headline, _comparison(area, scenario))

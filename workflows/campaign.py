@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,6 +21,7 @@ REJECTED = "rejected.csv"
 MAX_ATTEMPTS = 200
 # A design is given up once this many runs have been rejected and under this share accepted.
 HOPELESS_AFTER, HOPELESS_SHARE = 100, 0.1
+REASONS_SHOWN = 8  # in a line of text; an exception's message can differ in every run
 
 
 class Simulator(Protocol):
@@ -29,16 +30,23 @@ class Simulator(Protocol):
     @property
     def plan(self) -> Plan: ...
 
-    @property
-    def group(self) -> int:
-        """So many samples in a row are accepted, or drawn again, together."""
-
     def attempt(self, samples: NDArray[Any], attempt: int) -> tuple[Arrays, dict[int, str]]:
         """The plan's variables, and why runs were rejected, by their place in `samples`."""
 
 
 def describe(reasons: Counter[str]) -> str:
-    return ", ".join(f"{count} {reason}" for reason, count in reasons.most_common()) or "none"
+    commonest = reasons.most_common(REASONS_SHOWN)
+    parts = [f"{count} {reason}" for reason, count in commonest]
+    if others := reasons.total() - sum(count for _, count in commonest):
+        parts.append(f"{others} for other reasons")
+    return ", ".join(parts) or "none"
+
+
+def hopeless(accepted: int, reasons: Counter[str]) -> HemosimError:
+    return HemosimError(
+        f"nearly all draws are rejected ({accepted} accepted; {describe(reasons)}); check the "
+        "model and the ranges of its inputs"
+    )
 
 
 def simulate_samples(simulator: Simulator, numbers: range) -> Block:
@@ -53,20 +61,16 @@ def simulate_samples(simulator: Simulator, numbers: range) -> Block:
             arrays[name][left] = values
         rejected += [
             {"sample": int(samples[left[i]]), "attempt": attempt, "reason": reason}
-            | {name: new[name][i].tolist() for name in ("seed", "inputs") if name in new}
+            | {"inputs": new["inputs"][i].tolist()}
             for i, reason in reasons.items()
         ]
-        left = left[np.isin(left // simulator.group, left[list(reasons)] // simulator.group)]
+        left = left[sorted(reasons)]
         if len(left) == 0:
             return Block(arrays, sorted(rejected, key=lambda run: (run["sample"], run["attempt"])))
         accepted = len(samples) - len(left)
         if len(rejected) >= HOPELESS_AFTER and accepted < HOPELESS_SHARE * len(rejected):
             break
-    raise HemosimError(
-        f"nearly all draws are rejected ({len(samples) - len(left)} accepted; "
-        f"{describe(Counter(run['reason'] for run in rejected))}); check the model and the ranges "
-        "of its inputs"
-    )
+    raise hopeless(len(samples) - len(left), Counter(run["reason"] for run in rejected))
 
 
 def fill_block(path: Path, simulator: Simulator, block: int) -> None:
@@ -79,47 +83,67 @@ def fill_block(path: Path, simulator: Simulator, block: int) -> None:
 
 
 def _list_rejected(path: Path, data: Store, plan: Plan) -> Counter[str]:
-    columns = ["sample", "attempt", "reason", *({"seed"} & set(plan.variables))]
+    seed_column = ["seed"] if "seed" in plan.variables else []
     reasons: Counter[str] = Counter()
 
     def rows() -> Iterator[list[Any]]:
         for record in data.committed():
             for run in record["rejected"]:
-                reasons[run["reason"]] += 1
-                yield [*(run[column] for column in columns), *run["inputs"]]
+                reason = f"failed: {run['reason']}" if run.get("failed") else run["reason"]
+                reasons[reason] += 1
+                seed = [run[column] for column in seed_column]
+                yield [run["sample"], run["attempt"], reason, *seed, *run["inputs"]]
 
-    write_table(path, [*columns, *plan.variables["inputs"].axes["input"]], rows())
+    inputs = plan.variables["inputs"].axes["input"]
+    write_table(path, ["sample", "attempt", "reason", *seed_column, *inputs], rows())
     return reasons
 
 
 def run(simulator: Simulator, samples: int, folder: Folder, pool: engine.Pool) -> Store:
     """The finished data set, of which only what is missing or damaged is simulated."""
     data = Store.prepare(folder.path / store.NAME, simulator.plan, samples)
+    fill(data, simulator.plan, partial(fill_block, data.path, simulator), folder, pool)
+    return data
+
+
+def fill(
+    data: Store,
+    plan: Plan,
+    task: Callable[[int], None],
+    folder: Folder,
+    pool: engine.Pool,
+    revisit: Collection[int] = (),
+) -> None:
+    """Run `task` for each block that lacks samples, and then for those to `revisit`."""
     folder.claim(REJECTED)
     lacking = [len(data.span(block)) - len(data.read(block) or ()) for block in range(data.blocks)]
     blocks = [block for block, count in enumerate(lacking) if count]
-    with Progress(folder, "generate", "samples", samples, samples - sum(lacking)) as progress:
-        tasks = [partial(fill_block, data.path, simulator, block) for block in blocks]
+    blocks += [block for block in revisit if not lacking[block]]
+    done = data.samples - sum(lacking)
+    with Progress(folder, "generate", "samples", data.samples, done) as progress:
+        tasks = [partial(task, block) for block in blocks]
         pool.run(engine.Job(tasks, progress, lambda i, _: progress.advance(lacking[blocks[i]])))
     for leftover in data.path.rglob("*.partial"):
         leftover.unlink(missing_ok=True)
-    reasons = _list_rejected(folder.path / REJECTED, data, simulator.plan)
-    print(f"Data set: {data.path} ({samples} samples; drawn again: {describe(reasons)})")
-    return data
+    reasons = _list_rejected(folder.path / REJECTED, data, plan)
+    print(f"Data set: {data.path} ({data.samples} samples; drawn again: {describe(reasons)})")
 
 
 def estimate(simulator: Simulator, samples: int, pilot_size: int) -> None:
     """Print what a campaign would cost, from its first samples."""
+    pilot = partial(simulate_samples, simulator, range(min(pilot_size, samples)))
+    print_cost(simulator.plan, samples, pilot)
+
+
+def print_cost(plan: Plan, samples: int, run_pilot: Callable[[], Block]) -> None:
     from hemosim.numerics.compiling import Kernel
 
     started = time.perf_counter() - Kernel.compile_seconds
-    pilot = simulate_samples(simulator, range(min(pilot_size, samples)))
+    pilot = run_pilot()
     each = (time.perf_counter() - Kernel.compile_seconds - started) / len(pilot)
-    variables, size = simulator.plan.variables.values(), simulator.plan.experiment["block_size"]
-    blocks, megabytes = (
-        -(-samples // size),
-        samples * sum(v.bytes_per_sample for v in variables) / 1e6,
-    )
+    variables = plan.variables.values()
+    blocks = -(-samples // plan.experiment["block_size"])
+    megabytes = samples * sum(variable.bytes_per_sample for variable in variables) / 1e6
     print(
         f"Pilot: {len(pilot)} samples at {1e3 * each:.4g} ms each on this CPU, "
         f"{len(pilot.rejected)} drawn again\n"

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
@@ -71,7 +71,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class Block:
-    """`rejected` has the sample, attempt, reason and inputs of each run that was drawn again."""
+    """`rejected` has the sample, attempt, reason and inputs of each run that was drawn again.
+
+    A study adds the run's seed, and whether it `failed`.
+    """
 
     arrays: Arrays
     rejected: list[dict[str, Any]]
@@ -85,6 +88,14 @@ class Block:
             for name, values in self.arrays.items()
         }
         return Block(joined, self.rejected + more.rejected)
+
+
+class Tally(NamedTuple):
+    """Committed samples, and the runs that were drawn again, by reason."""
+
+    done: int
+    rejected: Counter[str]
+    failed: Counter[str]
 
 
 def _has_gaps(values: NDArray[Any]) -> bool:
@@ -178,6 +189,10 @@ class Store:
         record = json.dumps({"samples": len(content), "rejected": content.rejected})
         self.records[block : block + 1] = np.array([record], np.dtypes.StringDType())
 
+    def withdraw(self, block: int) -> None:
+        """Before committed samples are replaced, so that a mix of old and new never reads as done."""
+        self.records[block : block + 1] = np.array([""], np.dtypes.StringDType())
+
     def _keep_if_readable(self, name: str, block: int) -> None:
         """To write part of a chunk Zarr reads the old one, which may be damaged."""
         array = self.arrays[name]
@@ -205,13 +220,15 @@ class Store:
         """The records of the finished blocks."""
         return filter(None, map(self.record, range(self.blocks)))
 
-    def tally(self) -> tuple[int, Counter[str]]:
-        """Committed samples, and rejected runs by reason."""
-        done, reasons = 0, Counter[str]()
+    def tally(self) -> Tally:
+        done = 0
+        rejected: Counter[str] = Counter()
+        failed: Counter[str] = Counter()
         for record in self.committed():
             done += record["samples"]
-            reasons.update(run["reason"] for run in record["rejected"])
-        return done, reasons
+            for run in record["rejected"]:
+                (failed if run.get("failed") else rejected)[run["reason"]] += 1
+        return Tally(done, rejected, failed)
 
 
 def _create(path: Path, plan: Plan) -> None:

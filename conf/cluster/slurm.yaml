@@ -1,7 +1,7 @@
 kind: slurm
 site: null           # a YAML file with any of the keys below; the command line overrides it
 workers: 2           # the most worker jobs at once
-cores: 1             # threads in each
+cores: 1             # tasks at once in each: threads, or for `study` a process each
 memory: 4GB
 walltime: "01:00:00"
 lifetime_s: null     # a worker retires after this; by default 90 % of the walltime

@@ -1,5 +1,6 @@
 import json
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ import xarray
 
 from benchmarks.soak import contents
 from hemosim import InputError, restenosis
-from uq.stochastic.model import Model
+from uq.stochastic.function import Function
+from workflows import isolation
+from workflows.isolation import Isolated
 
 RANGES = "inputs: {a: [0, 1], b: [0, 2]}"
 
@@ -51,7 +54,7 @@ return {"y": y, "ramp": [0, a, y], "above": np.array([[a > 0.5, True]] * 2)}"""
     ]
 
 
-def test_rejected_groups_are_drawn_again_and_reported(study, hemosim_cli, tmp_path):
+def test_rejected_runs_are_drawn_again_and_reported(study, hemosim_cli, tmp_path):
     body = """if a > 0.8:
     raise hemosim.Rejected("=<b>too much")
 return np.nan if b > 1.8 else a + b"""
@@ -69,7 +72,7 @@ return np.nan if b > 1.8 else a + b"""
     assert "1200 of 1200 samples done" in hemosim_cli("status", f"out={tmp_path / 'out'}").out
 
 
-def test_it_resumes_extends_and_repairs_without_running_anything_twice(study, tmp_path):
+def test_it_resumes_extends_and_repairs_with_only_a_few_replays(study, tmp_path):
     body = f"open({str(tmp_path / 'calls')!r}, 'a').write('.')\nreturn a * seed"
     study(body)
     before = contents(tmp_path / "out/dataset.zarr")
@@ -77,7 +80,8 @@ def test_it_resumes_extends_and_repairs_without_running_anything_twice(study, tm
     study(body)
     assert contents(tmp_path / "out/dataset.zarr") == before
     assert "making 96, not 91" in study(body, "samples=91").out
-    assert len((tmp_path / "calls").read_text()) == 1 + 96 + 6  # the pilot, and the torn block
+    replays = len((tmp_path / "calls").read_text()) - (1 + 96 + 6)  # the pilot, the torn block
+    assert replays <= 3 * 4 + 2 * 12  # after each campaign, and before the two that resumed
 
 
 def test_another_function_or_range_is_never_mixed_in(study, hemosim_cli, tmp_path):
@@ -91,14 +95,14 @@ def test_another_function_or_range_is_never_mixed_in(study, hemosim_cli, tmp_pat
 
 
 def test_a_worker_runs_no_other_version_than_the_drivers(tmp_path):
-    def pinned(result):
-        (tmp_path / "m.py").write_text(f"def f(a): return {result}")
-        return Model(tmp_path / "m.py", "f", {"a": (0, 1)}).pinned()
-
-    assert [pinned(n).runner()(np.zeros(1), 0)["value"] for n in (1, 2)] == [1, 2]
-    begun, _ = pinned(3), pinned(4)
-    with pytest.raises(InputError, match="has changed"):
-        begun.runner()
+    function = Function(tmp_path / "m.py", "f", ("a",))
+    function.place.write_text("def f(a): return 1")
+    with isolation.children():
+        pinned = replace(function, checksum=Isolated(function).load())
+        assert Isolated(pinned)(np.zeros((1, 1)), np.zeros(1, int)) == [{"value": 1}]
+        function.place.write_text("def f(a): return 2")
+        with pytest.raises(InputError, match="has changed"):
+            Isolated(pinned).load()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What a finished design says of each output: as numbers, and as sections of a report."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from uq import wording
 from uq.stochastic import analysis, figures
 from uq.stochastic.analysis import Statistics
 from uq.stochastic.design import Design
+from uq.stochastic.redraws import Redraws
 
 FORMAT_VERSION = 1
 RESULT, ARRAYS, REPORT = FILES = ("result.json", "statistics.npz", "report.html")
@@ -40,8 +40,9 @@ class Output:
         axes: figures.Axes,
         design: Design,
         threshold: float | None,
+        unusable: int,
     ) -> "Output":
-        statistics = analysis.analyse(values, design)
+        statistics = analysis.analyse(values, design, unusable)
         if len(axes) == 2:
             return cls(name, axes, statistics, None, None)
         finals = (values[:, -1] if axes else values).astype(float)
@@ -130,27 +131,34 @@ def _indices(summary: dict[str, Any]) -> Table:
 
 @dataclass(frozen=True)
 class Results:
+    """`unrepeatable` names the outputs that differed between runs of the same inputs and seed."""
+
     design: Design
     samples: int
-    rejected: Counter[str]
+    redraws: Redraws
     outputs: dict[str, Output]
+    unrepeatable: tuple[str, ...] = ()
+
+    @property
+    def unrepeatable_warning(self) -> str:
+        return (
+            f"The same inputs and seed gave different values of {', '.join(self.unrepeatable)}. "
+            "That is counted as chance, which is wrong if the function carries something over "
+            "from one run to the next."
+        )
 
     def _cautions(self) -> list[Block]:
-        groups, notes = self.samples // self.design.group, list[Block]()
+        groups = self.samples // self.design.group
+        notes: list[Block] = []
         if groups < ENOUGH_GROUPS:
             enough = ENOUGH_GROUPS * self.design.group
             text = (
                 f"With {groups} groups of runs, indices and errors are rough. Use {enough} samples."
             )
             notes.append(Note(text))
-        if self.rejected:
-            text = (
-                f"{self.rejected.total()} runs were rejected, and each one's group was drawn again. "
-                "So the results hold for the inputs that give usable runs, not for the whole ranges; "
-                "if those fill no box, the indices are approximate. See rejected.csv."
-            )
-            notes.append(Note(text))
-        return notes
+        if self.unrepeatable:
+            notes.append(Note(self.unrepeatable_warning))
+        return notes + self.redraws.notes()
 
     def _method(self) -> Section:
         text = (
@@ -171,8 +179,13 @@ class Results:
         """`numbers` go into result.json, and `opening` at the top of the report."""
         inputs = list(self.design.ranges)
         arrays: dict[str, Any] = {"format.version": FORMAT_VERSION, "inputs": inputs}
-        about = {"samples": self.samples, "seed": self.design.seed, "rejected": self.rejected}
-        about |= {"inputs": self.design.ranges}
+        about: dict[str, Any] = {
+            "samples": self.samples,
+            "seed": self.design.seed,
+            "inputs": self.design.ranges,
+        }
+        about |= {"rejected": self.redraws.rejected, "failed": self.redraws.failed}
+        about |= {"stand_ins": self.redraws.stand_ins, "unrepeatable": self.unrepeatable}
         write_json(folder / RESULT, {"format_version": FORMAT_VERSION} | numbers | about)
         for name, output in self.outputs.items():
             arrays |= {f"{name}.{key}": x for key, x in output.statistics.arrays().items()}
@@ -181,6 +194,5 @@ class Results:
             np.savez_compressed(temporary, **arrays)
         sections = [output.section(inputs) for output in self.outputs.values()]
         cautions = Section("", self._cautions())
-        report.write(
-            folder / REPORT, title, headline, [cautions, *opening, *sections, self._method()]
-        )
+        closing = [*self.redraws.sections(), self._method()]
+        report.write(folder / REPORT, title, headline, [cautions, *opening, *sections, *closing])

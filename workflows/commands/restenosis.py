@@ -4,8 +4,9 @@ from hemosim.restenosis import MODEL_VERSION
 from uq import restenosis
 from uq.stochastic.design import Design
 from uq.stochastic.results import REPORT
-from workflows import analysing, campaign, config, engine, study
+from workflows import config, engine, study_driver
 from workflows.store import Variable
+from workflows.study import InProcess, Study
 
 OUTPUTS = {
     name: Variable(dtype, restenosis.AXES[name])
@@ -16,12 +17,14 @@ OUTPUTS = {
 def main(settings: config.Restenosis) -> None:
     model = restenosis.model(settings.scenario)
     design = Design(model.ranges, settings.seed)
-    identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.fixed
-    simulator = study.Study(model, design, OUTPUTS, identity, design.group)
-    samples = analysing.whole(design, settings.samples)
+    identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.function.fixed
+    study = Study(model, design, OUTPUTS, identity, design.group, InProcess(model.function))
+    samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
-        return campaign.estimate(simulator, samples, design.group)
+        return study_driver.estimate(study, samples)
     with engine.session(settings) as (folder, pool):
-        results = analysing.conduct(simulator, samples, folder, pool)
-        print(restenosis.write(folder.path, results, settings.scenario))
+        data = study_driver.fill(study, samples, folder, pool)
+        found = study_driver.analyse(study, data)
+        print(restenosis.write(folder.path, found, settings.scenario))
     print(f"Report: {folder.path / REPORT}")
+    study_driver.raise_failures(study, found, folder)

@@ -10,6 +10,7 @@ from workflows.folder import Folder
 
 STAGES = (
     "pilot",
+    "replay",
     "generate",
     "search",
     "train",
@@ -21,12 +22,13 @@ STAGES = (
 )
 
 
-def _line(stage: str, state: dict[str, Any], running: bool) -> str:
+def _line(stage: str, state: dict[str, Any], running: bool, redrawn_failures: int = 0) -> str:
+    """A failed run that was drawn again takes nothing from what is left."""
     left = state["total"] - state["done"] - state["failed"]
     parts = [
         f"{state['done']} of {state['total']} {state['unit']} done",
         f"{left} left",
-        f"{state['failed']} failed",
+        f"{state['failed'] + redrawn_failures} failed",
     ]
     if left and running:
         if state["seconds_left"] is not None:
@@ -48,10 +50,13 @@ def main(settings: config.Command) -> None:
     for stage in STAGES:
         state = progress.read(folder, stage)
         if stage == "generate" and data:
-            done, reasons = data.tally()
+            tally = data.tally()
             blank = {"unit": "samples", "failed": 0, "seconds_left": None, "note": ""}
-            print(_line(stage, (state or blank) | {"done": done, "total": data.samples}, running))
-            print(f"{'':9}rejected and drawn again: {describe(reasons)}")
+            state = (state or blank) | {"done": tally.done, "total": data.samples}
+            print(_line(stage, state, running, tally.failed.total()))
+            print(f"{'':9}rejected and drawn again: {describe(tally.rejected)}")
+            if tally.failed:
+                print(f"{'':9}failed and drawn again: {describe(tally.failed)}")
         elif state:
             print(_line(stage, state, running))
         elif stage in ("train", "assess") and trainable:

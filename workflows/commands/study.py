@@ -1,19 +1,24 @@
 """`hemosim study`: uncertainty and sensitivity of a user's own simulator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hemosim.errors import InputError
+from hemosim.errors import HemosimError
 from uq.stochastic import model as models
 from uq.stochastic import results
 from uq.stochastic.design import Design
-from uq.stochastic.model import Model, Outputs
-from workflows import analysing, campaign, config, engine, store, study
+from uq.stochastic.function import AXES, Outputs
+from uq.stochastic.model import Model
+from workflows import config, engine, isolation, store, study_driver
 from workflows.folder import Folder
+from workflows.isolation import Isolated
 from workflows.progress import Progress
+from workflows.replay import Replay, Verdict
 from workflows.store import Store, Variable
+from workflows.study import Study, pilot
 
 # A block is as large as these allow: a few seconds of work, of a size that is quick to write.
 BLOCK_SECONDS, BLOCK_BYTES, BLOCK_SAMPLES, FEWEST_BLOCKS = 5.0, 16e6, 8192, 8
@@ -21,82 +26,110 @@ BLOCK_SECONDS, BLOCK_BYTES, BLOCK_SAMPLES, FEWEST_BLOCKS = 5.0, 16e6, 8192, 8
 
 def _variables(model: Model, outputs: Outputs) -> dict[str, Variable]:
     model.check_outputs(outputs)
+    arrays = {name: np.asarray(value) for name, value in outputs.items()}
     return {
         name: Variable(
             "int8" if x.dtype == bool else "float64",
-            {f"{name}_{a}": range(n) for a, n in zip(models.AXES[x.ndim], x.shape, strict=True)},
+            {f"{name}_{a}": range(n) for a, n in zip(AXES[x.ndim], x.shape, strict=True)},
         )
-        for name, x in outputs.items()
+        for name, x in arrays.items()
     }
 
 
+def _identity(model: Model, checksum: str | None) -> dict[str, Any]:
+    return {"simulator": f"function {model.function.name}", "function_checksum": checksum}
+
+
 def _planned(
-    model: Model,
-    design: Design,
-    identity: dict[str, Any],
-    samples: int,
-    first: tuple[Outputs, float],
-) -> study.Study:
-    outputs, seconds = _variables(model, first[0]), max(first[1], 1e-6)
+    model: Model, design: Design, simulate: Isolated, samples: int, first: tuple[Outputs, float]
+) -> Study:
+    outputs = _variables(model, first[0])
+    seconds = max(first[1], 1e-6)
     size = sum(variable.bytes_per_sample for variable in outputs.values())
     most = min(BLOCK_SECONDS / seconds, BLOCK_BYTES / size, BLOCK_SAMPLES, samples / FEWEST_BLOCKS)
     block_size = max(int(most) // design.group, 1) * design.group
-    return study.Study(model, design, outputs, identity, block_size)
+    identity = _identity(model, model.function.checksum)
+    return Study(model, design, outputs, identity, block_size, simulate)
 
 
-def _resumed(model: Model, design: Design, identity: dict[str, Any], data: Store) -> study.Study:
-    data.check_holds({"simulator": identity["simulator"]})
-    if data.experiment["function_checksum"] != identity["function_checksum"]:
-        raise InputError(
-            f"function: {model.place} has changed since {data.path} was begun; choose another out"
-        )
+def _resumed(model: Model, design: Design, simulate: Isolated, data: Store) -> Study:
+    # The data set keeps the checksum that it began with: a replay decides whether an edit matters.
+    identity = _identity(model, data.experiment.get("function_checksum"))
+    data.check_holds(identity)
     outputs = {
         name: np.zeros(array.shape[1:], bool if array.dtype == "int8" else float)
         for name, array in data.arrays.items()
         if name not in models.TAKEN
     }
-    return study.Study(model, design, _variables(model, outputs), identity, data.block_size)
+    study = Study(model, design, _variables(model, outputs), identity, data.block_size, simulate)
+    data.check_holds(study.plan.experiment)
+    return study
 
 
-def _pilot_on(pool: engine.Pool, folder: Folder, model: Model, design: Design) -> Any:
+def _pilot_on(pool: engine.Pool, folder: Folder, simulate: Isolated, design: Design) -> Any:
     """On a worker, since a run may be too much for a login node."""
     done: list[Any] = []
     with Progress(folder, "pilot", "runs", 1) as progress:
-        tasks = [partial(study.pilot, model, design)]
-        pool.run(engine.Job(tasks, progress, lambda _, first: done.append(first)))
+        tasks = [partial(pilot, simulate, design)]
+        try:
+            pool.run(engine.Job(tasks, progress, lambda _, first: done.append(first)))
+        except HemosimError:
+            progress.advance(0, failed=1)
+            raise
         progress.advance(1)
     return done[0]
 
 
 def _headline(found: results.Results) -> str:
+    caveat = found.redraws.caveat(found.samples)
     for name, output in found.outputs.items():
         if (summary := output.summary) and summary["sobol"]:
             return (
                 f"{name} has a mean of {summary['mean']:.3g} and a standard deviation of "
                 f"{summary['sd']:.3g}. The input with the largest total index is "
-                f"{results.ranking(summary)[0]}."
+                f"{results.ranking(summary)[0]}.{caveat}"
             )
-    return f"{found.samples} runs."
+    return f"{found.samples} runs.{caveat}"
+
+
+def _run(settings: config.Study, model: Model, design: Design, simulate: Isolated) -> None:
+    samples = study_driver.whole_groups(design, settings.samples)
+    if settings.dry_run:
+        study = _planned(model, design, simulate, samples, pilot(simulate, design))
+        return study_driver.estimate(study, samples)
+    with engine.session(settings) as (folder, pool):
+        # Children of the driver serve for a few runs, without waiting for local workers to start.
+        cluster = settings.cluster
+        check_pool = engine.Threads(cluster) if isinstance(cluster, config.Local) else pool
+        before = Verdict()
+        was_finished = False
+        if (folder.path / store.NAME).exists():
+            data = Store(folder.path / store.NAME)
+            study = _resumed(model, design, simulate, data)
+            edited = study.identity["function_checksum"] != model.function.checksum
+            before = Replay(study, data, folder, check_pool).before_resuming(edited)
+            was_finished = data.tally().done == samples
+        else:
+            first = _pilot_on(check_pool, folder, simulate, design)
+            study = _planned(model, design, simulate, samples, first)
+        data = study_driver.fill(study, samples, folder, pool, before.rejects_less)
+        after = before if was_finished else Replay(study, data, folder, check_pool).after_campaign()
+        found = study_driver.analyse(study, data, after.unrepeatable or before.unrepeatable)
+        numbers = {name: each.summary for name, each in found.outputs.items() if each.summary}
+        title = f"Uncertainty and sensitivity of {model.function.name}"
+        found.write(folder.path, {"outputs": numbers}, title, _headline(found))
+    if found.unrepeatable:
+        print(found.unrepeatable_warning)
+    print(f"{_headline(found)}\nReport: {folder.path / results.REPORT}")
+    study_driver.raise_failures(study, found, folder)
 
 
 def main(settings: config.Study) -> None:
-    model = models.read(settings.simulator).pinned()
-    design = Design(model.ranges, settings.seed)
-    model.runner()  # a function that cannot be called is refused before any cluster starts
-    identity = {"simulator": f"function {model.name}", "function_checksum": model.checksum}
-    samples = analysing.whole(design, settings.samples)
-    if settings.dry_run:
-        simulator = _planned(model, design, identity, samples, study.pilot(model, design))
-        return campaign.estimate(simulator, samples, design.group)
-    with engine.session(settings) as (folder, pool):
-        if (folder.path / store.NAME).exists():
-            simulator = _resumed(model, design, identity, Store(folder.path / store.NAME))
-        else:
-            local = isinstance(settings.cluster, config.Local)
-            first = study.pilot(model, design) if local else _pilot_on(pool, folder, model, design)
-            simulator = _planned(model, design, identity, samples, first)
-        found = analysing.conduct(simulator, samples, folder, pool)
-        numbers = {name: each.summary for name, each in found.outputs.items() if each.summary}
-        title = f"Uncertainty and sensitivity of {model.name}"
-        found.write(folder.path, {"outputs": numbers}, title, _headline(found))
-    print(f"{_headline(found)}\nReport: {folder.path / results.REPORT}")
+    model = models.read(settings.simulator)
+    with isolation.children():
+        # A function that cannot be called is refused before any cluster starts.
+        simulate = Isolated(model.function)
+        function = replace(model.function, checksum=simulate.load())
+        model = replace(model, function=function)
+        simulate = replace(simulate, function=function)
+        _run(settings, model, Design(model.ranges, settings.seed), simulate)

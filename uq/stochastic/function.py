@@ -1,0 +1,150 @@
+"""Loading a simulator's Python function, and the outcome of one call to it.
+
+A process that has crashed is replaced by one that imports this file, so it imports little.
+"""
+
+import hashlib
+import importlib.util
+import inspect
+import math
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from hemosim.errors import HemosimError, InputError, Rejected
+
+UNNAMED = "value"  # the output of a function that returns no dict
+AXES = {0: [], 1: ["step"], 2: ["row", "column"]}  # an output's are called NAME_step, and so on
+REASON_LENGTH = 400  # room for a path and a message, in a cell that can still be read
+
+Outputs = dict[str, Any]  # each a float, a bool or an array
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A run without a result. The function rejected it on purpose, unless it `failed`."""
+
+    reason: str
+    failed: bool = False
+
+
+Outcome = Outputs | Unusable
+
+
+@dataclass(frozen=True)
+class Function:
+    """`place` is a file or a module. `fixed` are further arguments, the same for every run.
+
+    With a `checksum`, no other version of that file or module is loaded.
+    """
+
+    place: Path | str
+    name: str
+    inputs: tuple[str, ...]
+    fixed: dict[str, Any] = field(default_factory=dict)
+    checksum: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place}:{self.name}"
+
+
+class LoadedFunction:
+    """A function in this process, with arguments that fit its inputs."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        try:
+            module = _import(function.place)
+            self.target = getattr(module, function.name)
+        except (Exception, SystemExit) as error:
+            cause = _cause(error, str(function.place))
+            raise HemosimError(f"function: {function} could not be loaded: {cause}") from None
+        self.file = getattr(module, "__file__", None)
+        self.checksum = _checksum(self.file)
+        if function.checksum not in (None, self.checksum):
+            raise InputError(
+                f"function: {function.place} has changed while the study ran; run it again"
+            )
+        try:
+            signature = inspect.signature(self.target)
+            self.seeded = "seed" in signature.parameters
+            signature.bind(**self._arguments([0.0] * len(function.inputs), 0))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"inputs: do not fit the arguments of {function}: {error}") from None
+
+    def _arguments(self, inputs: Sequence[float], seed: int) -> dict[str, Any]:
+        arguments = dict(zip(self.function.inputs, inputs, strict=True)) | self.function.fixed
+        return arguments | {"seed": seed} if self.seeded else arguments
+
+    def run(self, inputs: Sequence[float], seed: int) -> Outcome:
+        try:
+            returned = self.target(**self._arguments(inputs, seed))
+        except Rejected as rejection:
+            return Unusable(_one_line(str(rejection)) or "rejected")
+        except (Exception, SystemExit) as error:
+            return Unusable(_cause(error, self.file), failed=True)
+        named = returned if isinstance(returned, Mapping) else {UNNAMED: returned}
+        outputs = {str(name): self._numeric(name, value) for name, value in named.items()}
+        if not all(map(_is_finite, outputs.values())):
+            return Unusable("not_finite")
+        return outputs
+
+    def _numeric(self, name: str, value: Any) -> Any:
+        if isinstance(value, float):
+            return float(value)
+        import numpy as np
+
+        try:
+            values = np.array(value)
+        except (ValueError, TypeError, RuntimeError):  # such as rows of unequal length
+            values = np.array(None)
+        if values.dtype.kind not in "biuf" or values.ndim not in AXES or values.size == 0:
+            raise InputError(
+                f"function: {self.function} must return a number, or a dict of numbers, series "
+                f"and maps; {name} is {str(value)[:40]!r}"
+            )
+        if values.ndim:
+            return values
+        return bool(values) if values.dtype == bool else float(values)
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, float | bool):
+        return math.isfinite(value)
+    import numpy as np
+
+    return bool(np.isfinite(value).all())
+
+
+def _checksum(file: Path | str | None) -> str:
+    return hashlib.sha256(Path(file).read_bytes() if file else b"").hexdigest()[:16]
+
+
+def _import(place: Path | str) -> ModuleType:
+    if isinstance(place, str):
+        return importlib.import_module(place)
+    sys.dont_write_bytecode = True  # a run leaves nothing in the user's folder
+    sys.path.append(str(place.parent))
+    # Under a name of its own, so that a file called random.py takes no module's place.
+    name = f"hemosim_simulator_{_checksum(place)}"
+    spec: Any = importlib.util.spec_from_file_location(name, place)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _cause(error: BaseException, file: str | None) -> str:
+    """The exception, after the last line of the user's file that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own_frames = [frame for frame in frames if frame.filename == file]
+    line = f"{Path(own_frames[-1].filename).name}:{own_frames[-1].lineno}: " if own_frames else ""
+    return _one_line(f"{line}{type(error).__name__}: {error}")
+
+
+def _one_line(text: str) -> str:
+    """Text that can be printed and stored as UTF-8, whatever a program wrote into it."""
+    return " ".join(text.split()).encode(errors="backslashreplace").decode()[:REASON_LENGTH]
