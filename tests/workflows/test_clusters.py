@@ -9,6 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -19,9 +20,12 @@ from benchmarks.common import HEMOSIM
 from benchmarks.soak import CHUNKS, contents
 from workflows import config, engine
 from workflows.progress import Progress
+from workflows.store import Store
 
 ROOT = Path(__file__).resolve().parents[2]
 SLURM = ["cluster=slurm", "cluster.poll_s=0.5"]
+SIMULATORS = ROOT / "tests/cases/simulators"
+KEEPS_STATE = ["study", f"simulator={SIMULATORS / 'keeps-state/f.yaml'}", "samples=96"]
 DATA = ["samples=12000", "block_size=200"]
 STUDY = [
     "surrogate.epochs=3",
@@ -215,6 +219,36 @@ def test_a_simulator_of_ones_own_runs_on_slurm(slurm, hemosim_cli, tmp_path):
         hemosim_cli(*keys, *cluster, f"out={out}")
         results.append((out / "result.json").read_text())
     assert results[0] == results[1]
+
+
+def assert_y_is_a(out):
+    data = Store(out).load()
+    np.testing.assert_array_equal(data["y"], data["inputs"][:, 0])
+
+
+def test_each_core_of_a_job_has_its_own_simulator(slurm, hemosim_cli, tmp_path):
+    cluster = [*SLURM, "cluster.cores=2", "cluster.workers=1"]
+    hemosim_cli(*KEEPS_STATE, *cluster, f"out={tmp_path}")
+    assert_y_is_a(tmp_path)
+
+
+def test_a_segfault_costs_no_job(slurm, hemosim_cli, tmp_path):
+    keys = ["study", f"simulator={SIMULATORS / 'segfault/f.yaml'}", "samples=96", f"out={tmp_path}"]
+    assert "signal 11" in hemosim_cli(*keys, *SLURM, "cluster.workers=1", status=1).err
+    assert len(list(tmp_path.glob(".hemosim/logs/*"))) == 1 and (tmp_path / "result.json").exists()
+
+
+def test_threaded_workers_that_outlive_an_edit(hemosim_cli, tmp_path):
+    imports = shutil.copytree(SIMULATORS / "imports", tmp_path / "imports")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with LocalCluster(n_workers=1, threads_per_worker=3, processes=False, **local) as cluster:
+        keys = ["cluster=scheduler", f"cluster.address={cluster.scheduler_address}"]
+        hemosim_cli(*KEEPS_STATE, *keys, f"out={tmp_path / 'state'}")
+        assert_y_is_a(tmp_path / "state")
+        study = ["study", f"simulator={imports / 'sim.yaml'}", *keys, f"out={tmp_path / 'out'}"]
+        hemosim_cli(*study, "samples=48")
+        (imports / "helper.py").write_text("GAIN = 100")
+        assert "has changed" in hemosim_cli(*study, "samples=96", status=1).err
 
 
 def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path):
