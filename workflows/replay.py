@@ -26,8 +26,8 @@ from workflows.study import Study, describe_run
 # three, 300 of them find a change to 1 % of runs with a probability of 95 %.
 ONE_IN = 10
 FEWEST = 8
-MOST = 16
-MOST_AFTER_EDIT = 300
+MOST = 300
+MOST_IF_SLOW = 16  # or a block's worth, which is a few seconds; a cluster's driver resumes often
 CLOSING = 4  # after a campaign; enough to see that its first and last blocks had one function
 # When only some runs differ, the cause may be a rare event that the function draws without its seed.
 # So many runs, replayed twice, show an event of 2 % with a probability of 98 %.
@@ -79,7 +79,8 @@ class Replay:
                 rejected += [run for run in stored.rejected if not run.get("failed")]
         if not samples:
             return Verdict()
-        count = min(max(len(samples) // ONE_IN, FEWEST), MOST_AFTER_EDIT if edited else MOST)
+        affordable = MOST if edited else max(self.study.block_size, MOST_IF_SLOW)
+        count = max(min(len(samples) // ONE_IN, MOST, affordable), FEWEST)
         # A change to a limit or a special case shows first at the ends of a range.
         points = np.concatenate(inputs)
         ends = np.column_stack([points.argmin(axis=0), points.argmax(axis=0)]).ravel()[:count]

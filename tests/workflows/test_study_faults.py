@@ -125,6 +125,13 @@ def test_a_change_through_the_environment_is_refused(study, monkeypatch, body):
     assert "has changed since" in study(samples=240, workers=1, status=1).err
 
 
+def test_a_change_to_a_narrow_band_of_inputs_is_found(study):
+    Path("gain.txt").write_text("1")
+    study("return a * float(open('gain.txt').read()) if 0.40 < b < 0.43 else a", samples=3000)
+    Path("gain.txt").write_text("2")
+    assert "has changed since" in study(samples=3000, status=1).err
+
+
 def test_a_data_file_that_changes_during_a_study_is_refused(study):
     error = study("return a * (1 + (os.path.getsize('calls') > 60))", status=1).err
     assert "has changed since" in error and not Path("out/result.json").exists()
