@@ -11,6 +11,8 @@ from hemosim.network import Array, Network, Wall, column
 
 REFERENCE_AGE = 25.0
 MAX_PROXIMAL_SHARE = 0.95  # keeps R2 positive when the total falls below the impedance
+# An open end (-1) has no resistance and a shut one (1) no conductance. Both are divided by.
+REFLECTION_RANGE = (-1 + 1e-9, 1 - 1e-12)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Anatomy:
         law = Wall(*np.array([vessel.wall for vessel in self.network.vessels])[vessels].T)
         stiffness = law.a * np.exp(law.a_rate * radius) + law.b * np.exp(law.b_rate * radius)
         stiffness = (stiffness + law.c / radius) * self.stiffening[:, vessels]
-        return np.pi * radius**2, np.minimum(stiffness, law.cap)
+        return np.pi * radius**2, np.minimum(stiffness, self.network.max_stiffness[vessels])
 
     def outlet_wall(self) -> tuple[Array, Array]:
         outlets, vessels = self.network.outlets, self.network.vessels
@@ -64,7 +66,7 @@ class Anatomy:
         proximal = np.where(np.isnan(share), impedance, share * self.outlet_resistance)
         proximal = np.minimum(proximal, np.fmax(share, MAX_PROXIMAL_SHARE) * total)
         proximal = np.where(column(outlets, "compliance") > 0, proximal, total)
-        reflection = np.minimum(column(outlets, "reflection"), 1 - 1e-12)
+        reflection = np.clip(column(outlets, "reflection"), *REFLECTION_RANGE)
         reflecting = impedance * (1 + reflection) / (1 - reflection)
         return np.where(np.isnan(reflection), proximal, reflecting), total - proximal
 

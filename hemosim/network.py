@@ -1,6 +1,9 @@
-"""A circulation as both schemes see it, whichever file it came from. Units: cm, mL, s, mmHg."""
+"""A circulation as both schemes see it, whichever file it came from. Units: cm, mL, s, mmHg.
 
-import hashlib
+Each quantity is stored once, and what depends on it is derived where it is used, so that
+`dataclasses.replace` gives a consistent network. Each is also listed in `fingerprints.describe`.
+"""
+
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,24 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hemosim import fingerprints
 from hemosim.errors import InputError
 
-# Raise this whenever the same network and inputs would give other results.
-SOLVER_VERSION = 1
 MAX_VESSELS = 5000
 
 Array = NDArray[np.float64]
 
 
 class Wall(NamedTuple):
-    """Stiffness beta(r) = a exp(a_rate r) + b exp(b_rate r) + c / r, at most `cap`."""
+    """Stiffness beta(r) = a exp(a_rate r) + b exp(b_rate r) + c / r, up to a wave speed."""
 
     a: float = 0.0
     a_rate: float = 0.0
     b: float = 0.0
     b_rate: float = 0.0
     c: float = 0.0
-    cap: float = np.inf
+    max_wave_speed: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,17 @@ class Vessel:
     radius_end: float
     wall: Wall
     reference_pressure: float
-    friction: float  # f in the force per volume f U / A: 22 pi mu in the closed loop
+    friction_factor: float  # the force per volume is this times pi mu U / A; Poiseuille flow has 8
     speed_by_age: tuple[float, float, float] = (1.0, 0.0, 0.0)  # factors of 1, age and age^2
     radius_by_age: tuple[float, float] = (1.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Outlet:
-    """A Windkessel on the free end of a vessel, or a reflection coefficient in its place."""
+    """A Windkessel on the free end of a vessel, or a reflection coefficient in its place.
+
+    A reflecting outlet rests at its vessel's reference pressure.
+    """
 
     vessel: int
     node: int
@@ -57,6 +62,12 @@ class Outlet:
     drain: int | None = None  # a compartment; None drains to `pressure`
     pressure: float = 0.0
     reflection: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.reflection is not None and (self.resistance or self.compliance or self.pressure):
+            raise InputError(
+                f"node {self.node}: a reflecting outlet takes no resistance, compliance or pressure"
+            )
 
 
 @dataclass(frozen=True)
@@ -93,21 +104,41 @@ class Loop:
     connections: tuple[Connection, ...]
     root: int
     stressed_volume: float
-    ventricle_peak: float
-    ventricle_relaxation: float
-    atrium_onset: float
-    atrium_peak: float
+    ventricle_peak: float  # the time to peak over the square root of the period
+    ventricle_relaxation: float  # as a share of the time to peak
+    atrium_onset: float  # as a share of the period
+    atrium_peak: float  # likewise
+
+
+@dataclass(frozen=True)
+class Inlet:
+    """One period of flow into the free end `node`, at shares `phase` of the period."""
+
+    node: int
+    phase: tuple[float, ...]
+    flow: tuple[float, ...]
+
+    @property
+    def mean_flow(self) -> float:
+        return float(np.trapezoid(self.flow, self.phase))
 
 
 @dataclass(frozen=True)
 class Inflow:
-    """One period of flow, imposed on each of the free ends `nodes`."""
+    """What drives a network that has no heart."""
 
-    nodes: tuple[int, ...]
-    time: tuple[float, ...]
-    flow: tuple[float, ...]
+    inlets: tuple[Inlet, ...]
     max_beats: int
     tolerance: float  # the change over a beat that the file accepts once `max_beats` have passed
+
+    @property
+    def nodes(self) -> tuple[int, ...]:
+        return tuple(inlet.node for inlet in self.inlets)
+
+    @property
+    def single_pass(self) -> bool:
+        """One beat from rest, in place of the periodic state."""
+        return self.max_beats == 1
 
 
 @dataclass(frozen=True)
@@ -121,6 +152,7 @@ class Network:
     loop: Loop | None = None
     inflow: Inflow | None = None
     source: str = field(default="", repr=False, compare=False)
+    notes: tuple[str, ...] = field(default=(), repr=False, compare=False)  # on how it was read
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -128,7 +160,22 @@ class Network:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for equal physics, however the file was laid out."""
-        return hashlib.sha256(repr((SOLVER_VERSION, self)).encode()).hexdigest()[:16]
+        return fingerprints.fingerprint(self)
+
+    def has_fingerprint(self, stored: object) -> bool:
+        """Whether a data set or model, of this release or an earlier one, has this physics."""
+        return stored == self.fingerprint or stored in fingerprints.old_fingerprints(self)
+
+    @property
+    def friction(self) -> Array:
+        """For each vessel, f in the force per volume f U / A."""
+        return column(self.vessels, "friction_factor") * np.pi * self.viscosity
+
+    @property
+    def max_stiffness(self) -> Array:
+        """For each vessel, the beta = 2 rho c^2 at which its wall has its highest wave speed."""
+        speed = np.array([vessel.wall.max_wave_speed for vessel in self.vessels])
+        return 2 * self.density * speed**2
 
     @cached_property
     def names(self) -> list[str]:

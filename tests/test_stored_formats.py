@@ -1,5 +1,6 @@
 """What a release wrote must open in every later one. The files in stored/ are never made again."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ import surrogate
 from workflows.store import Store
 
 FORMAT_1 = Path(__file__).parent / "stored/format-1"
+EDITED = FORMAT_1.with_name("format-1-edited-network")  # other blood, and another heart rate
 
 
 def keys(content, prefix=""):
@@ -79,3 +81,42 @@ def test_a_study_gives_its_results_again(hemosim_cli, tmp_path):
             np.testing.assert_allclose(
                 np.load(tmp_path / "statistics.npz")[name], values, atol=1e-9
             )
+
+
+@pytest.mark.parametrize(
+    ("stored", "keys"),
+    [(FORMAT_1 / "circulation", []), (EDITED, [f"network={EDITED / 'network.yaml'}"])],
+    ids=["built-in", "edited"],
+)
+def test_a_data_set_resumes_trains_and_replays(hemosim_cli, tmp_path, stored, keys):
+    old = Store(stored).load()
+    shutil.copytree(stored / "dataset.zarr", tmp_path / "dataset.zarr")
+    (tmp_path / "dataset.zarr/blocks/record/c.1").unlink()
+    hemosim_cli("generate", "samples=52", "block_size=32", *keys, f"out={tmp_path}")
+    np.testing.assert_allclose(Store(tmp_path).load()["outputs"][:48], old["outputs"], atol=0.5)
+
+    hemosim_cli("train", "surrogate.epochs=1", f"out={tmp_path}")
+    network = hemosim.load_network(stored / "network.yaml" if keys else None)
+    assert surrogate.load(tmp_path).fingerprint == network.fingerprint
+
+    hemosim_cli("simulate", f"data={stored}", "sample=4", f"out={tmp_path / 'replay'}")
+    with (tmp_path / "replay/means.csv").open() as file:
+        arm = next(row for row in csv.DictReader(file) if row["vessel"] == "arm")
+    assert float(arm["pressure_mmhg"]) == pytest.approx(old["outputs"][4, -1], abs=0.2)
+
+
+def test_a_data_set_is_not_extended_with_other_physics(hemosim_cli, tmp_path):
+    shutil.copytree(EDITED / "dataset.zarr", tmp_path / "dataset.zarr")
+    refused = hemosim_cli("generate", "samples=64", "block_size=32", f"out={tmp_path}", status=1)
+    assert "was made with network=" in refused.err
+
+
+def test_a_model_assesses_with_its_own_physics_only(hemosim_cli, patient_file, tmp_path):
+    common = ["assess", f"patient={patient_file()}", "draws=32", "sobol.samples=16"]
+    common.append(f"out={tmp_path / 'out'}")
+    edited = f"network={EDITED / 'network.yaml'}"
+    built_in_model = f"model={FORMAT_1 / 'circulation'}"
+    assert "Report:" in hemosim_cli(*common, f"model={EDITED}", edited).out
+    assert "Report:" in hemosim_cli(*common, built_in_model).out
+    assert "other physics" in hemosim_cli(*common, f"model={EDITED}", status=1).err
+    assert "other physics" in hemosim_cli(*common, built_in_model, edited, status=1).err

@@ -151,7 +151,7 @@ def assess(
 ) -> Assessment:
     """Without a `surrogate` the solver does it all. `spread` is a `map` that may use several cores."""
     options = options or Options()
-    if surrogate and surrogate.fingerprint != solver.fingerprint:
+    if surrogate and not solver.network.has_fingerprint(surrogate.fingerprint):
         raise InputError(
             "model: it was trained on other physics than this network's; train one, or use "
             "model=solver"

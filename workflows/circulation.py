@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from hemosim import cerebral, designs, layout
 from hemosim.errors import InputError
+from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.formats import parse_network
-from hemosim.network import SOLVER_VERSION, Network
+from hemosim.network import Network
 from hemosim.status import Status
 from workflows.store import Arrays, Plan, Store, Variable
 
@@ -32,6 +33,7 @@ class Circulation:
     design: str
     scheme: str
     block_size: int
+    stored_fingerprint: str | None = None  # see `fingerprint_in`
     group = 1
 
     @property
@@ -41,7 +43,7 @@ class Circulation:
             "seed": self.seed,
             "design": self.design,
             "scheme": self.scheme,
-            "network": self.network.fingerprint,
+            "network": self.stored_fingerprint or self.network.fingerprint,
             "block_size": self.block_size,
         }
         sources = {"network_file": self.network_text, "solver_version": SOLVER_VERSION}
@@ -55,6 +57,15 @@ class Circulation:
         return {"scenario": scenario, "inputs": inputs, "outputs": result.outputs}, reasons
 
 
+def fingerprint_in(path: Path, network: Network) -> str | None:
+    """The fingerprint by which the data set at `path` knows this physics, if it has it.
+
+    A data set of an earlier release keeps its own, so what was trained on it stays current.
+    """
+    stored = Store(path).experiment.get("network") if path.exists() else None
+    return stored if network.has_fingerprint(stored) else None
+
+
 def open_data(path: Path) -> Store:
     data = Store(path)
     if (made_by := data.experiment.get("simulator")) != SIMULATOR:
@@ -65,7 +76,7 @@ def open_data(path: Path) -> Store:
 def network_of(data: Store) -> Network:
     """The network that a data set was made with, from the copy inside it."""
     network = parse_network(str(data.sources["network_file"]), data.path)
-    if network.fingerprint != data.experiment["network"]:
+    if not network.has_fingerprint(data.experiment["network"]):
         made_by = data.sources["solver_version"]
         raise InputError(
             f"{data.path}: made by solver version {made_by}, and this is {SOLVER_VERSION}"

@@ -173,7 +173,6 @@ def _vessel(artery: _Artery, file: _File, path: Path) -> Vessel:
         hint = suggestion(str(artery.ageing), file.ageing.wave_speed)
         raise InputError(f"{path}: arteries.{artery.name}.ageing: no group {artery.ageing}{hint}")
     scale = 4 / 3 * artery.stiffness * units.PA
-    fastest = file.wall.max_wave_speed_m_s
     return Vessel(
         artery.name,
         *artery.nodes,
@@ -184,10 +183,10 @@ def _vessel(artery: _Artery, file: _File, path: Path) -> Vessel:
             a=scale * file.wall.k1_pa,
             a_rate=file.wall.k2_per_m / units.METRE,
             b=scale * file.wall.k3_pa,
-            cap=2 * file.blood.density_kg_m3 * fastest * fastest * units.PA,
+            max_wave_speed=file.wall.max_wave_speed_m_s * units.METRE,
         ),
         reference_pressure=file.wall.reference_pressure_mmhg,
-        friction=file.blood.friction_factor * math.pi * file.blood.viscosity_pa_s * units.PA,
+        friction_factor=file.blood.friction_factor,
         speed_by_age=_relative(groups[artery.ageing]),
         radius_by_age=_relative(file.ageing.aortic_radius) if artery.dilates else (1.0, 0.0),
     )
@@ -250,8 +249,8 @@ def _loop(file: _File, path: Path) -> Loop:
         tuple(connections),
         root=0,
         stressed_volume=file.blood.stressed_volume_ml,
-        ventricle_peak=peak,
-        ventricle_relaxation=heart.ventricle_relaxation * peak,
-        atrium_onset=heart.atrium_onset * period,
-        atrium_peak=heart.atrium_peak * period,
+        ventricle_peak=heart.ventricle_peak,
+        ventricle_relaxation=heart.ventricle_relaxation,
+        atrium_onset=heart.atrium_onset,
+        atrium_peak=heart.atrium_peak,
     )

@@ -19,7 +19,7 @@ from hemosim import units
 from hemosim.errors import InputError
 from hemosim.files import Strict, read_text, validated
 from hemosim.formats.sizes import plausible
-from hemosim.network import MAX_VESSELS, Inflow, Network, Outlet, Vessel, Wall, node_degrees
+from hemosim.network import MAX_VESSELS, Inflow, Inlet, Network, Outlet, Vessel, Wall, node_degrees
 
 MAX_INFLOW_M3_S = 0.01
 MAX_CYCLES = MAX_LINE = 1000
@@ -113,7 +113,7 @@ class _File(Strict):
 
 def read(content: dict[str, Any], path: Path) -> Network:
     file = validated(_File, content, path)
-    vessels = tuple(_vessel(entry, file.blood.mu) for entry in file.network)
+    vessels = tuple(_vessel(entry) for entry in file.network)
     degrees = node_degrees(vessels)
 
     def ends_at_start(entry: _Vessel) -> bool:
@@ -131,6 +131,7 @@ def read(content: dict[str, Any], path: Path) -> Network:
     if not inlets:
         raise InputError(f"{path}: network: no inlet; one vessel needs a free start with no outlet")
     time, flow = _read_inlet(path.parent / (file.inlet_file or f"{file.project_name}_inlet.dat"))
+    phase = tuple(t / time[-1] for t in time)
     solver = file.solver
     return Network(
         vessels,
@@ -140,13 +141,15 @@ def read(content: dict[str, Any], path: Path) -> Network:
         period=time[-1],
         linear_taper=True,
         inflow=Inflow(
-            tuple(sorted(inlets)), time, flow, solver.cycles, solver.convergence_tolerance
+            tuple(Inlet(node, phase, flow) for node in sorted(inlets)),
+            solver.cycles,
+            solver.convergence_tolerance,
         ),
         source=str(path),
     )
 
 
-def _vessel(entry: _Vessel, viscosity_pa_s: float) -> Vessel:
+def _vessel(entry: _Vessel) -> Vessel:
     modulus = 4 / 3 * entry.E * units.PA
     if entry.h0:
         wall = Wall(c=modulus * entry.h0 * units.METRE)
@@ -162,13 +165,13 @@ def _vessel(entry: _Vessel, viscosity_pa_s: float) -> Vessel:
         radius_end=(entry.Rd or start) * units.METRE,
         wall=wall,
         reference_pressure=entry.Pext * units.PA,
-        friction=2 * (entry.gamma_profile + 2) * math.pi * viscosity_pa_s * units.PA,
+        friction_factor=2 * (entry.gamma_profile + 2),
     )
 
 
 def _outlet(entry: _Vessel, vessel: int, node: int) -> Outlet:
     if not entry.resistance:
-        return Outlet(vessel, node, pressure=entry.Pext * units.PA, reflection=entry.Rt)
+        return Outlet(vessel, node, reflection=entry.Rt)
     return Outlet(
         vessel,
         node,

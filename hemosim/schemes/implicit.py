@@ -75,7 +75,7 @@ def _times(network: Network, steps: int) -> Array:
     if network.loop is None:
         return np.linspace(0.0, network.period, steps + 1)
     time = np.linspace(0.0, network.period, 4097)
-    peak = network.loop.ventricle_peak
+    peak = shared.time_to_peak(network.loop, network.period)
     distance = (
         np.sin(np.pi * (time - CROWD_CENTRE * peak) / network.period) * network.period / np.pi
     )
@@ -113,10 +113,7 @@ def _cells(anatomy: Anatomy, counts: NDArray[np.int64]) -> dict[str, Array]:
         "cells.area": 1 / inverse_area,
         "cells.rest_volume": volume * length,
         "cells.inverse_stiffness": compliance / volume,
-        "cells.friction": column(network.vessels, "friction")[vessel]
-        * length
-        * inverse_square
-        / inverse_area,
+        "cells.friction": network.friction[vessel] * length * inverse_square / inverse_area,
         "cells.inertia": network.density * length,
     }
 

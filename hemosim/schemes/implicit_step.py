@@ -85,7 +85,7 @@ def _predict_nodes(m: Model, step: int) -> None:
         node.head += m.clock.reach[step] * node.head_step
         node.shunt = node.source = full_like(node.head, 0.0)
     for i in range(len(m.inlet_nodes)):
-        row(m.nodes, m.inlet_nodes[i, 0]).source += m.drive.inflow[step]
+        row(m.nodes, m.inlet_nodes[i, 0]).source += m.drive.inflow[step, i]
 
 
 @inline

@@ -49,8 +49,11 @@ def _grid(network: Network, cell_ms: float) -> Grid:
     reflection[outlets] = column(network.outlets, "reflection")
     kind[outlets] = np.where(np.isnan(reflection[outlets]), stepping.OUTLET, stepping.REFLECTOR)
     root = np.searchsorted(nodes, network.loop.root if network.loop else 0)
+    inlet = np.full(len(nodes), -1)
     if network.inflow:
-        kind[np.searchsorted(nodes, network.inflow.nodes)] = stepping.INLET
+        inlets = np.searchsorted(nodes, network.inflow.nodes)
+        kind[inlets] = stepping.INLET
+        inlet[inlets] = np.arange(len(inlets))
     else:
         kind[root] = stepping.AORTIC_ROOT
     density = np.full(len(order), network.density)
@@ -63,7 +66,7 @@ def _grid(network: Network, cell_ms: float) -> Grid:
             first=first,
             last=last,
             reference_pressure=reference,
-            friction=column(vessels, "friction"),
+            friction=network.friction,
         ),
         _records(
             point=np.concatenate([first, last])[order],
@@ -77,6 +80,7 @@ def _grid(network: Network, cell_ms: float) -> Grid:
             beyond=np.append(first_end[1:], len(order)),
             kind=kind,
             reflection=reflection,
+            inlet=inlet,
         ),
         first_end[outlets],
         int(first_end[root]) if network.loop else 0,

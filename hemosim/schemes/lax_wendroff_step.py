@@ -50,7 +50,7 @@ class Model(NamedTuple):
     trace: Table
     vessel_laws: NDArray[Any]  # first, last, reference_pressure, friction
     end_laws: NDArray[Any]  # point, midpoint, toward, reference_pressure, density
-    node_laws: NDArray[Any]  # first, beyond, kind, reflection
+    node_laws: NDArray[Any]  # first, beyond, kind, reflection, inlet
     outlet_laws: NDArray[Any]
     compartment_laws: NDArray[Any]
     connection_laws: NDArray[Any]
@@ -282,7 +282,9 @@ def _close_ends(m: Model, step: int) -> None:
             end = row(m.ends, node.first)
             end.root = 1.0 + end.invariant * (1.0 + node.reflection) / (8.0 * end.speed)
         else:
-            _newton(m, node, m.drive.inflow[2 * step + 2] if node.kind == INLET else 0.0)
+            _newton(
+                m, node, m.drive.inflow[2 * step + 2, node.inlet] if node.kind == INLET else 0.0
+            )
     for i in range(len(m.ends)):
         end, law = row(m.ends, i), m.end_laws[i]
         point, velocity = (

@@ -1,5 +1,6 @@
 """What both schemes set up in the same way: the job, the beat, the 0D loop and the start."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from hemosim import physics
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
-from hemosim.network import Array, Compartment, Connection, Network, column
+from hemosim.network import Array, Compartment, Connection, Loop, Network, Outlet, column
 from hemosim.numerics.compiling import inline
 from hemosim.numerics.lanes import Lanes
 from hemosim.numerics.periodic import Stream
@@ -101,18 +102,30 @@ class Forcing(NamedTuple):
 
     ventricle: Array
     atrium: Array
-    inflow: Array
+    inflow: Array  # (time, inlet)
+
+
+def time_to_peak(loop: Loop, period: float) -> float:
+    """Of the ventricles' contraction, which lengthens with the square root of the period."""
+    return loop.ventricle_peak * math.sqrt(period)
 
 
 def forcing(network: Network, time: Array) -> Forcing:
-    loop, inflow, none = network.loop, network.inflow, np.zeros_like(time)
-    if inflow:
-        return Forcing(none, none, np.interp(time, inflow.time, inflow.flow))
+    period = network.period
+    if network.inflow:
+        flows = [
+            np.interp(time / period, inlet.phase, inlet.flow) for inlet in network.inflow.inlets
+        ]
+        return Forcing(np.zeros_like(time), np.zeros_like(time), np.column_stack(flows))
+    loop = network.loop
     assert loop
+    peak = time_to_peak(loop, period)
     return Forcing(
-        physics.ventricle_activation(time, loop.ventricle_peak, loop.ventricle_relaxation),
-        physics.atrium_activation(time, loop.atrium_onset, loop.atrium_peak, network.period),
-        none,
+        physics.ventricle_activation(time, peak, loop.ventricle_relaxation * peak),
+        physics.atrium_activation(
+            time, loop.atrium_onset * period, loop.atrium_peak * period, period
+        ),
+        np.empty((len(time), 0)),
     )
 
 
@@ -132,13 +145,19 @@ def loop_records(network: Network) -> tuple[NDArray[Any], NDArray[Any]]:
     )
 
 
+def _pressure_beyond(network: Network, outlet: Outlet) -> float:
+    if outlet.reflection is None:
+        return outlet.pressure
+    return network.vessels[outlet.vessel].reference_pressure
+
+
 def outlet_records(network: Network) -> NDArray[Any]:
     """`drain` is -1 where the outlet drains to a fixed pressure."""
     rows = [
         (
             outlet.compliance,
             outlet.inertance,
-            outlet.pressure,
+            _pressure_beyond(network, outlet),
             network.vessels[outlet.vessel].reference_pressure,
             -1 if outlet.drain is None else outlet.drain,
             outlet.reflection is not None,
@@ -172,18 +191,17 @@ class Start(NamedTuple):
 
 
 def start(anatomy: Anatomy, proximal: Array, distal: Array) -> Start:
-    network, outlets = anatomy.network, anatomy.network.outlets
+    network = anatomy.network
     total = proximal + distal + 1e-12
-    beyond = column(outlets, "pressure")
+    beyond = np.array([_pressure_beyond(network, outlet) for outlet in network.outlets], float)
     if network.inflow is None:
         # Roughly how the heart answers its load. A closer start only saves beats.
         load = (1 / (total + 2.0)).sum(axis=1, keepdims=True)
         pressure, beyond = 88.0 * load**-0.65, beyond + 18.0
-    elif network.inflow.max_beats == 1:
+    elif network.inflow.single_pass:
         pressure = np.full((len(anatomy), 1), network.vessels[0].reference_pressure)
     else:
-        inflow = network.inflow
-        flow = len(inflow.nodes) * np.trapezoid(inflow.flow, inflow.time) / network.period
+        flow = sum(inlet.mean_flow for inlet in network.inflow.inlets)
         pressure = ((flow + (beyond / total).sum(axis=1)) / (1 / total).sum(axis=1))[:, None]
     return Start(pressure, beyond + (pressure - beyond) * distal / total)
 

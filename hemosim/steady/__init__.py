@@ -52,6 +52,9 @@ def link_laws(network: Network) -> NDArray[Any]:
     laws, ground = np.zeros(kernels.LINKS, LAWS), kernels.NODES
     nodes: dict[Any, int] = {"aorta": 0}
     windkessels = dict(zip(layout.OUTLETS, cerebral.circle_outlets(network), strict=True))
+    arteries = [network.index(name) for name in layout.ARTERIES]
+    laws["friction"][: len(arteries)] = network.friction[arteries]
+    laws["wall_cap"][: len(arteries)] = network.max_stiffness[arteries]
     for law, name in zip(laws, layout.ARTERIES, strict=False):
         vessel = network.vessels[network.index(name)]
         law["outlet"], law["carotid"] = name in layout.OUTLETS, name in layout.CAROTIDS
@@ -59,8 +62,10 @@ def link_laws(network: Network) -> NDArray[Any]:
         law["end"] = ground if law["outlet"] else nodes.setdefault(vessel.end, len(nodes))
         law["share"] = 1.0 if law["outlet"] else 0.0 if law["carotid"] else 0.5
         law["push_scale"] = 0.05 if name in FROM_AORTA else 0.2 if law["outlet"] else 0.0
-        law["friction"], law["reference_pressure"] = vessel.friction, vessel.reference_pressure
-        law["wall_a"], law["wall_rate"], law["wall_b"], _, _, law["wall_cap"] = vessel.wall
+        law["reference_pressure"] = vessel.reference_pressure
+        law["wall_a"] = vessel.wall.a
+        law["wall_rate"] = vessel.wall.a_rate
+        law["wall_b"] = vessel.wall.b
         law["speed_0"], law["speed_1"], law["speed_2"] = vessel.speed_by_age
         if law["outlet"]:
             outlet = network.outlets[windkessels[name]]

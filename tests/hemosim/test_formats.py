@@ -43,9 +43,7 @@ def test_taper_is_linear_from_end_to_end(openbf):
 
 def test_both_spellings_of_gamma_profile_count(openbf):
     keys = [{"gamma profile": 9}, {"gamma_profile": 9}, {}]
-    frictions = [
-        hemosim.load_network(openbf(TRUNK | OUTLET | key)).vessels[0].friction for key in keys
-    ]
+    frictions = [hemosim.load_network(openbf(TRUNK | OUTLET | key)).friction[0] for key in keys]
     assert frictions[0] == frictions[1] == pytest.approx(frictions[2] * 22 / 8)
 
 

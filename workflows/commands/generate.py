@@ -3,8 +3,8 @@
 from hemosim import cerebral, steady
 from hemosim.files import read_text
 from hemosim.formats import CLOSED_LOOP
-from workflows import campaign, config, engine
-from workflows.circulation import Circulation
+from workflows import campaign, config, engine, store
+from workflows.circulation import Circulation, fingerprint_in
 
 BLOCK_SIZES = {"implicit": 2048, "lax_wendroff": 16}
 PILOT_SIZES = {"implicit": 512, "lax_wendroff": 8}
@@ -18,7 +18,10 @@ def simulator_for(settings: config.Generate) -> Circulation:
     if settings.design == "clinical":
         steady.link_laws(network)
     block_size = settings.block_size or BLOCK_SIZES[settings.scheme]
-    return Circulation(network, text, settings.seed, settings.design, settings.scheme, block_size)
+    stored = None if settings.dry_run else fingerprint_in(settings.out / store.NAME, network)
+    return Circulation(
+        network, text, settings.seed, settings.design, settings.scheme, block_size, stored
+    )
 
 
 def main(settings: config.Generate) -> None:
