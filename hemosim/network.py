@@ -164,7 +164,7 @@ class Network:
 
     def has_fingerprint(self, stored: object) -> bool:
         """Whether a data set or model, of this release or an earlier one, has this physics."""
-        return stored == self.fingerprint or stored in fingerprints.old_fingerprints(self)
+        return stored == self.fingerprint or str(stored) in fingerprints.old_fingerprints(self)
 
     @property
     def friction(self) -> Array:

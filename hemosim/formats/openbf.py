@@ -1,220 +1,192 @@
-"""The YAML format of openBF, read with the meaning that its keys are meant to have."""
+"""Networks in the YAML format of openBF 1.x, 2.x or jaxFlowSim, with the meaning that its keys are
+meant to have."""
 
 import math
-import re
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
-
-import numpy as np
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    model_validator,
-)
+from typing import Any
 
 from hemosim import units
 from hemosim.errors import InputError
-from hemosim.files import Strict, read_text, validated
-from hemosim.formats.sizes import plausible
-from hemosim.network import MAX_VESSELS, Inflow, Inlet, Network, Outlet, Vessel, Wall, node_degrees
+from hemosim.files import validated
+from hemosim.formats.openbf_keys import DEFAULT_GAMMA, FileKeys, VesselKeys
+from hemosim.formats.waveform import read_waveform
+from hemosim.network import Inflow, Inlet, Network, Outlet, Vessel, Wall, node_degrees
 
-MAX_INFLOW_M3_S = 0.01
-MAX_CYCLES = MAX_LINE = 1000
-# An inlet file digitised from a plot can step back in time by this share of the period.
-TIME_JITTER = 0.005
-
-
-# It starts with a number, or ends with one that has a fraction or an exponent.
-_LIKE_DATA = re.compile(r"""^["']?[-+.]?\d|[\s;,]["']?[-+]?\d*([.,]|[.,]?\d*[eE][-+]?)\d+["']?$""")
-
-
-def _switched_off(value: bool) -> bool:
-    if value:
-        raise ValueError("changes the physics and is not implemented; remove it or set it to false")
-    return value
-
-
-Radius = Annotated[float, plausible(2e-5, 0.05, "m")]
-Pressure = Annotated[float, plausible(-1e4, 5e4, "Pa")]
-Unsupported = Annotated[bool, AfterValidator(_switched_off)]
-
-
-class _Vessel(Strict):
-    label: str
-    sn: int
-    tn: int
-    L: Annotated[float, plausible(1e-4, 20, "m")]
-    E: Annotated[float, plausible(1e4, 1e9, "Pa")]
-    R0: Radius | None = None
-    Rp: Radius | None = None
-    Rd: Radius | None = None
-    h0: Annotated[float, plausible(1e-6, 0.01, "m")] | None = None
-    Pext: Pressure = 0.0
-    gamma_profile: PositiveFloat = Field(
-        2, validation_alias=AliasChoices("gamma_profile", "gamma profile")
-    )
-    R1: NonNegativeFloat = 0.0
-    R2: NonNegativeFloat = 0.0
-    Cc: NonNegativeFloat = 0.0
-    Pout: Pressure = 0.0
-    Rt: Annotated[float, Field(ge=-1, le=1)] | None = None
-    inlet_impedance_matching: Unsupported = False
-    visco_elastic: Unsupported = Field(False, alias="visco-elastic")
-    # These steer openBF's grid, start and output, and have no effect on the periodic solution.
-    M: Any = None
-    outlet: Any = None
-    to_save: Any = None
-    initial_flow: Any = None
-    initial_pressure: Any = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> "_Vessel":
-        if not (self.R0 or self.Rp):
-            raise ValueError("needs a radius: R0, or Rp and Rd")
-        if self.Rt and self.resistance:
-            raise ValueError("has both Rt and a Windkessel; keep one")
-        if 0 < self.resistance < 1e4:
-            raise ValueError(f"R1 + R2 is {self.resistance:g} Pa s/m3; is it in another unit?")
-        return self
-
-    @property
-    def resistance(self) -> float:
-        return self.R1 + self.R2
-
-    @property
-    def has_outlet(self) -> bool:
-        return self.resistance > 0 or self.Rt is not None
-
-
-class _Blood(Strict):
-    rho: Annotated[float, plausible(500, 2000, "kg/m3")]
-    mu: Annotated[float, plausible(0, 0.1, "Pa s")]
-
-
-class _Solver(Strict):
-    cycles: Annotated[int, Field(ge=1, le=MAX_CYCLES)] = 100
-    convergence_tolerance: NonNegativeFloat = 0.0
-    Ccfl: Any = None
-    jump: Any = None
-
-
-class _File(Strict):
-    project_name: str
-    inlet_file: str | None = None
-    blood: _Blood
-    solver: _Solver = _Solver()
-    network: Annotated[list[_Vessel], Field(min_length=1, max_length=MAX_VESSELS)]
-    write_results: Any = None
-    output_directory: Any = None
+# Inlet files whose last times differ by less than this share were only rounded differently.
+PERIOD_ROUNDING = 1e-3
 
 
 def read(content: dict[str, Any], path: Path) -> Network:
-    file = validated(_File, content, path)
+    file = validated(FileKeys, content, path)
     vessels = tuple(_vessel(entry) for entry in file.network)
     degrees = node_degrees(vessels)
-
-    def ends_at_start(entry: _Vessel) -> bool:
-        """A terminal vessel may be drawn backwards. The first node is the inlet, by custom."""
-        return degrees[entry.tn] > 1 and degrees[entry.sn] == 1 and entry.sn != min(degrees)
-
-    outlets = tuple(
-        _outlet(entry, index, entry.sn if ends_at_start(entry) else entry.tn)
-        for index, entry in enumerate(file.network)
-        # Rt = 0 is openBF's default, so on an inner vessel it says nothing.
-        if entry.has_outlet and (entry.resistance or entry.Rt or degrees[entry.tn] == 1)
-    )
+    outlets = _outlets(file, degrees, path)
     free = {node for node, degree in degrees.items() if degree == 1} - {o.node for o in outlets}
-    inlets = free if len(free) == 1 else free & {vessel.start for vessel in vessels}
-    if not inlets:
-        raise InputError(f"{path}: network: no inlet; one vessel needs a free start with no outlet")
-    time, flow = _read_inlet(path.parent / (file.inlet_file or f"{file.project_name}_inlet.dat"))
-    phase = tuple(t / time[-1] for t in time)
-    solver = file.solver
+    sources = _inlet_files(file, free, path)
+    period, inlets = _inlets(sources, path)
+    # In 1.x the tolerance is a percentage or a norm, by version, so only our own applies.
+    tolerance = 0.0 if _declares_inlets(file) else file.solver.convergence_tolerance
+    inflow = Inflow(inlets, file.solver.cycles, tolerance)
+    if inflow.single_pass:
+        _check_at_rest(file, path)
     return Network(
         vessels,
         outlets,
         density=file.blood.rho * units.KG_M3,
         viscosity=file.blood.mu * units.PA,
-        period=time[-1],
+        period=period,
         linear_taper=True,
-        inflow=Inflow(
-            tuple(Inlet(node, phase, flow) for node in sorted(inlets)),
-            solver.cycles,
-            solver.convergence_tolerance,
-        ),
+        inflow=inflow,
         source=str(path),
+        notes=_notes(file, sources),
     )
 
 
-def _vessel(entry: _Vessel) -> Vessel:
-    modulus = 4 / 3 * entry.E * units.PA
-    if entry.h0:
-        wall = Wall(c=modulus * entry.h0 * units.METRE)
-    else:  # h/r of Blanco et al. (2015), openBF's default
-        wall = Wall(0.2802 * modulus, -505.3 / units.METRE, 0.1324 * modulus, -11.14 / units.METRE)
-    start = entry.Rp or entry.R0 or math.nan
+def _vessel(entry: VesselKeys) -> Vessel:
+    radius_start, radius_end = entry.radii
     return Vessel(
         entry.label,
         entry.sn,
         entry.tn,
         length=entry.L * units.METRE,
-        radius_start=start * units.METRE,
-        radius_end=(entry.Rd or start) * units.METRE,
-        wall=wall,
+        radius_start=radius_start * units.METRE,
+        radius_end=radius_end * units.METRE,
+        wall=_wall(entry),
         reference_pressure=entry.Pext * units.PA,
-        friction_factor=2 * (entry.gamma_profile + 2),
+        friction_factor=2 * (entry.gamma_profile + 2),  # for the profile 1 - (r / R)^gamma
     )
 
 
-def _outlet(entry: _Vessel, vessel: int, node: int) -> Outlet:
+def _wall(entry: VesselKeys) -> Wall:
+    """beta = 4/3 E h0 / r, for a wall that keeps its volume."""
+    if entry.beta:
+        return Wall(b=entry.beta * units.PA)
+    assert entry.E
+    modulus = 4 / 3 * entry.E * units.PA
+    if entry.h0:
+        return Wall(c=modulus * entry.h0 * units.METRE)
+    # h/r of Blanco et al. (2015), openBF's default
+    return Wall(0.2802 * modulus, -505.3 / units.METRE, 0.1324 * modulus, -11.14 / units.METRE)
+
+
+def _is_inlet(entry: VesselKeys) -> bool:
+    return entry.inlet or entry.inlet_file is not None
+
+
+def _declares_inlets(file: FileKeys) -> bool:
+    """As 1.x and jaxFlowSim do. In 2.x, any vessel with a free start is an inlet."""
+    return any(map(_is_inlet, file.network))
+
+
+def _outlets(file: FileKeys, degrees: Counter[int], path: Path) -> tuple[Outlet, ...]:
+    declared = _declares_inlets(file)
+    first_node = min(degrees)  # the inlet, by custom
+    # These could take the inflow: their start is free, and nothing surely closes it.
+    open_starts = sum(degrees[entry.sn] == 1 and not _closes(entry) for entry in file.network)
+    outlets = []
+    for index, entry in enumerate(file.network):
+        could_be_inlet = _is_inlet(entry) if declared else entry.sn == first_node
+        backwards = degrees[entry.tn] > 1 and degrees[entry.sn] == 1 and not could_be_inlet
+        node = entry.sn if backwards else entry.tn
+        # Rt = 0 is openBF's default, so it draws an outlet only where there can be nothing else.
+        if _closes(entry) or (entry.Rt == 0 and degrees[node] == 1 and (declared or not backwards)):
+            outlets.append(_outlet(entry, index, node))
+        elif entry.Rt == 0 and backwards and open_starts > 1:
+            raise InputError(
+                f"{path}: network.{entry.label}: its free start with Rt: 0 may be an inlet or an "
+                "outlet; remove Rt, or add outlet: reflection"
+            )
+    return tuple(outlets)
+
+
+def _closes(entry: VesselKeys) -> bool:
+    return bool(entry.resistance or entry.Rt or entry.outlet == "reflection")
+
+
+def _outlet(entry: VesselKeys, vessel: int, node: int) -> Outlet:
     if not entry.resistance:
         return Outlet(vessel, node, reflection=entry.Rt)
+    matched = entry.inlet_impedance_matching or not entry.R2
     return Outlet(
         vessel,
         node,
         resistance=entry.resistance * units.PA / units.M3,
-        proximal_share=entry.R1 / entry.resistance if entry.R2 else None,
+        proximal_share=None if matched else entry.R1 / entry.resistance,
         compliance=entry.Cc * units.M3 / units.PA,
         pressure=entry.Pout * units.PA,
     )
 
 
-def _read_inlet(path: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Two columns, time in s and flow in m3/s, after any lines of heading."""
-    rows: list[list[float]] = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.partition("#")[0].strip(" \t;,")
-        if len(line) > MAX_LINE:
+def _inlet_files(file: FileKeys, free: set[int], path: Path) -> dict[int, Path]:
+    """The file of each inlet, by its node. `free` are the ends that have no outlet."""
+    common = file.inlet_file or f"{file.project_name}_inlet.dat"
+    if _declares_inlets(file):
+        entries = list(filter(_is_inlet, file.network))
+        if file.inlet_file and all(entry.inlet_file for entry in entries):
+            raise InputError(f"{path}: inlet_file: every inlet has a file of its own; remove it")
+        return {entry.sn: _located(entry.inlet_file or common, path) for entry in entries}
+    nodes = free if len(free) == 1 else free & {entry.sn for entry in file.network}
+    if not nodes:
+        raise InputError(f"{path}: network: no inlet; one vessel needs a free start with no outlet")
+    return dict.fromkeys(sorted(nodes), _located(common, path))
+
+
+def _located(name: str, path: Path) -> Path:
+    """From the network's folder, or from the one above it in which the other program was run."""
+    relative = Path(name.replace("\\", "/"))
+    folders = relative.parent.parts
+    if folders and path.absolute().parent.parts[-len(folders) :] == folders:
+        return path.parent / relative.name
+    return path.parent / relative
+
+
+def _inlets(sources: dict[int, Path], path: Path) -> tuple[float, tuple[Inlet, ...]]:
+    """The period, and the inlets. A steady flow fits any period."""
+    try:
+        waveforms = {source: read_waveform(source) for source in sources.values()}
+    except InputError as error:
+        raise InputError(f"{error} (the inlet file of {path})") from None
+    periods = {source: time[-1] for source, (time, flow) in waveforms.items() if len(set(flow)) > 1}
+    period = max(periods.values() or [time[-1] for time, _ in waveforms.values()])
+    if not all(math.isclose(each, period, rel_tol=PERIOD_ROUNDING) for each in periods.values()):
+        listed = ", ".join(f"{source.name} {each:g} s" for source, each in periods.items())
+        raise InputError(f"{path}: the inlets' periods differ ({listed}); give them all one period")
+    inlets = []
+    for node, source in sources.items():
+        time, flow = waveforms[source]
+        inlets.append(Inlet(node, tuple(each / time[-1] for each in time), flow))
+    return period, tuple(inlets)
+
+
+def _check_at_rest(file: FileKeys, path: Path) -> None:
+    for entry in file.network:
+        if entry.initial_flow or entry.initial_pressure not in (0, entry.Pext):
             raise InputError(
-                f"{path}: line {number}: longer than the limit of {MAX_LINE} characters"
+                f"{path}: network.{entry.label}: a single pass (cycles: 1) starts from rest; "
+                "remove initial_flow and initial_pressure, or allow more cycles"
             )
-        if not line or not (rows or _LIKE_DATA.search(line)):
-            continue
-        cells = re.split(r"[\s;]+", line)
-        cells = line.split(",") if len(cells) == 1 or ", " in line else cells
-        try:
-            time, flow = (float(cell.strip(" \"'").replace(",", ".")) for cell in cells)
-        except ValueError:
-            time = flow = math.nan
-        if not math.isfinite(time + flow):
-            raise InputError(
-                f"{path}: line {number}: expected a time and a flow, not {line[:40]!r}"
+
+
+def _notes(file: FileKeys, sources: dict[int, Path]) -> tuple[str, ...]:
+    notes = []
+    ignored = [key for keys in (file, file.solver, *file.network) for key in keys.ignored]
+    if _declares_inlets(file):
+        ignored += {"convergence_tolerance"} & file.solver.model_fields_set
+        if any("gamma_profile" not in entry.model_fields_set for entry in file.network):
+            notes.append(
+                f"Vessels without gamma_profile have the parabolic profile ({DEFAULT_GAMMA:g}), as "
+                "in openBF 2. For the friction of openBF 1.x or jaxFlowSim, set gamma_profile: 9."
             )
-        rows.append([time, flow, number])
-    if len(rows) < 2:
-        raise InputError(f"{path}: needs at least two lines of time and flow")
-    times, flows, lines = np.array(rows).T
-    if not 0.05 <= times[-1] <= 30 or not 0 <= times[0] <= 0.05 * times[-1]:
-        raise InputError(
-            f"{path}: time runs from {times[0]:g} to {times[-1]:g}; expected one beat from 0, in s"
+    elif len(sources) > 1:
+        labels = [entry.label for entry in file.network if entry.sn in sources]
+        notes.append(
+            f"The whole inflow enters each of {', '.join(labels)}. Give each an inlet_file to "
+            "share it out."
         )
-    backwards = np.maximum.accumulate(times) - times > TIME_JITTER * times[-1]
-    if backwards.any():
-        raise InputError(f"{path}: line {lines[backwards][0]:.0f}: time runs backwards")
-    if (peak := np.abs(flows).max()) > MAX_INFLOW_M3_S:
-        raise InputError(f"{path}: the flow reaches {peak:g} m3/s; is it in another unit?")
-    order = np.argsort(times, kind="stable")
-    return tuple(times[order].tolist()), tuple((flows[order] * units.M3).tolist())
+    if ignored:
+        notes.append(
+            "These keys steer another program's grid, start or output, and have no effect here: "
+            f"{', '.join(dict.fromkeys(ignored))}."
+        )
+    return tuple(notes)

@@ -51,10 +51,6 @@ def test_both_spellings_of_gamma_profile_count(openbf):
     ("vessels", "message"),
     [
         ([TRUNK | OUTLET | {"visco-elastic": True}], "trunk.visco-elastic: changes the physics"),
-        (
-            [TRUNK | OUTLET | {"inlet_impedance_matching": True}],
-            "inlet_impedance_matching: changes",
-        ),
         ([TRUNK | OUTLET | {"gravity": 9.8}], "trunk.gravity: unknown key"),
         ([TRUNK | OUTLET | {"R0": 4}], "trunk.R0: .* another unit"),
         ([TRUNK | OUTLET | {"L": 100}], "trunk.L: .* another unit"),
@@ -94,6 +90,7 @@ def test_inlet_files_as_people_save_them(openbf, inlet):
         ("0 5\n1 5\n", "another unit"),
         ("n/a 1e-6\n0.01 0\n1 0\n", "line 1"),
         ("0 1e-6\n0.5 x\n1 1e-6\n", "line 2"),
+        ("0,0\n#VALUE!,1e-5\n1,0\n", "line 2: a spreadsheet's error"),
         ("0 0\n0.7 0\n0.3 0\n1 0\n", "line 3"),
     ],
 )
