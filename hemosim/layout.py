@@ -1,5 +1,7 @@
 """The 60 inputs and 45 outputs of the cerebral model: names, positions and ranges."""
 
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hemosim.errors import InputError
+from hemosim.files import suggestion
 
 Array = NDArray[np.float64]
+Inputs = ArrayLike | Mapping[str, ArrayLike]
 
 # Typical sizes with their spread, the ranges of Table 2 of Yuhn et al. (2022), and our wider ones.
 SIZES = np.genfromtxt(
@@ -72,10 +76,65 @@ def typical_inputs() -> Array:
     return inputs[0]
 
 
-def as_inputs(inputs: ArrayLike) -> Array:
+def _in_order(inputs: Any) -> Any:
+    """Values that carry names are put in the order of `INPUTS`. Others are left as they are."""
+    if isinstance(inputs, list | tuple):  # one row, or rows that may each have names
+        return [row if isinstance(row, list | float) else _in_order(row) for row in inputs]
+    if hasattr(inputs, "coords") and hasattr(inputs, "dims") and not isinstance(inputs, Mapping):
+        return _data_array_in_order(inputs)
+    names = _names(inputs)
+    if not any(isinstance(name, str) for name in names):  # pandas numbers unnamed columns
+        return inputs
+    _check_names(names)
+    columns = [np.asarray(inputs[name], float) for name in INPUTS]
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+def _names(inputs: Any) -> list[Any]:
+    """Of a mapping, a series, a data frame, an Arrow table or a structured array."""
+    if hasattr(inputs, "keys"):
+        return list(inputs.keys())
+    for attribute in ("column_names", "columns"):
+        if hasattr(inputs, attribute):
+            return list(getattr(inputs, attribute))
+    return list(getattr(getattr(inputs, "dtype", None), "names", None) or ())
+
+
+def _data_array_in_order(inputs: Any) -> Any:
+    """xarray labels an axis, as in our data sets, and that axis need not be the last."""
+    for axis in inputs.dims:
+        names = inputs[axis].values.tolist()
+        if set(names) & set(INPUTS):
+            _check_names(names)
+            return inputs.transpose(..., axis).values[..., [names.index(name) for name in INPUTS]]
+    return inputs
+
+
+def _check_names(names: list[Any]) -> None:
+    missing = [name for name in INPUTS if name not in names]
+    faults = {
+        "unknown": [f"{n}{suggestion(str(n), missing)}" for n in names if n not in INPUTS],
+        "missing": missing,
+        "given twice": [name for name, count in Counter(names).items() if count > 1],
+    }
+    listed = [
+        f"{fault}: {', '.join(found[:3])}{' and more' * (len(found) > 3)}"
+        for fault, found in faults.items()
+        if found
+    ]
+    if listed:
+        raise InputError(
+            f"inputs: {'; '.join(listed)}. Use the names in hemosim.INPUTS, or pass a plain array "
+            "in their order"
+        )
+
+
+def as_inputs(inputs: Inputs) -> Array:
     """`inputs` as an (n, 60) array, refusing values that have no physical meaning."""
     try:
-        array = np.ascontiguousarray(np.atleast_2d(inputs), float)
+        array = np.ascontiguousarray(np.atleast_2d(_in_order(inputs)), float)
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"inputs: not an array of numbers: {error}") from None
     if array.ndim != 2 or array.shape[1] != len(INPUTS):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from hemosim import layout
@@ -33,7 +33,11 @@ class Surrogate:
     domain: Domain
     fingerprint: str
 
-    def predict(self, inputs: ArrayLike) -> Array:
+    @property
+    def guided(self) -> bool:
+        return self.recipe.kind == "guided"
+
+    def predict(self, inputs: layout.Inputs) -> Array:
         """The 45 outputs for each row of 60 inputs. Outside `domain` they are an extrapolation."""
         inputs = layout.as_inputs(inputs)
         chunk = GPU_CHUNK if self.network.centre.is_cuda else networks.CHUNK
@@ -43,7 +47,7 @@ class Surrogate:
                 outputs[first : first + chunk] = self.network.predict(inputs[first : first + chunk])
         return outputs
 
-    def contains(self, inputs: ArrayLike) -> NDArray[np.bool_]:
+    def contains(self, inputs: layout.Inputs) -> NDArray[np.bool_]:
         return self.domain.contains(layout.as_inputs(inputs))
 
     def save(self, folder: Path) -> None:
