@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from hemosim import layout, stenosis, units
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
 from hemosim.formats import load_network
+from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.numerics.tables import DOUBLE, SINGLE
 from hemosim.schemes import implicit, lax_wendroff
@@ -84,6 +85,26 @@ def anatomy_of(inputs: Array, network: Network) -> Anatomy:
     )
 
 
+def notes_with_inputs(network: Network) -> list[str]:
+    """What the author of an edited closed loop must know when the 60 inputs are laid over it."""
+    notes = narrowing_notes(network, skipped=layout.ARTERIES)
+    ours = _set_by_inputs(load_network())
+    if edited := [name for name, value in _set_by_inputs(network).items() if value != ours[name]]:
+        notes.append(f"The inputs replace what the network file says of {', '.join(edited)}.")
+    return notes
+
+
+def _set_by_inputs(network: Network) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for name in layout.ARTERIES:
+        vessel = network.vessels[network.index(name)]
+        values[f"{name}'s length"] = vessel.length
+        values[f"{name}'s diameter"] = vessel.radius_start, vessel.radius_end, vessel.radius_by_age
+    for name, index in zip(layout.OUTLETS, circle_outlets(network), strict=True):
+        values[f"{name}'s outlet resistance"] = network.outlets[index].resistance
+    return values
+
+
 def resolution_for_means(network: Network, scheme: str) -> Resolution:
     usual = FOR_MEANS[scheme]
     if network == load_network():
@@ -92,7 +113,7 @@ def resolution_for_means(network: Network, scheme: str) -> Resolution:
 
 
 def solve(
-    inputs: ArrayLike,
+    inputs: layout.Inputs,
     network: Network | str | Path | None = None,
     scheme: str = "implicit",
     resolution: Resolution | None = None,

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hemosim import cerebral, layout, physics, units
+from hemosim import accuracy, cerebral, layout, physics, units
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
 from hemosim.formats import load_network
+from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.numerics.tables import SCALAR
-from hemosim.schemes.shared import Resolution, Run
+from hemosim.schemes.shared import MAX_TRACE_VALUES, Resolution, Run
 from hemosim.status import Status
 
 FOR_WAVEFORMS = {
@@ -21,15 +21,18 @@ FOR_WAVEFORMS = {
 }
 ERROR_TARGET_PERCENT = 2.0
 MAX_REFINEMENTS = 6
+# A net outflow under this share of the peak flow is the rounding of a waveform whose mean is zero.
+NET_FLOW_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
 class Waveforms:
-    """The last beat. Traces are (time, vessel), from 0 to the period; means are (vessel,).
+    """The last beat. Traces are (time, vessel), at even steps from 0 to the period; means are (vessel,).
 
-    `error_percent` estimates the RMS discretisation error of the worst vessel's pressure, as a
-    share of the largest RMS pulse; it is None where the caller fixed the resolution. `failure` is empty, or
-    names the vessel, the time and the cause.
+    error_percent  the estimated error of the worst pressure or flow, as `hemosim.accuracy` defines
+                   it; None where the caller fixed the resolution
+    failure        empty, or the vessel, the time and the cause
+    notes          what a reader of these results must know about the network
     """
 
     vessels: list[str]
@@ -44,11 +47,12 @@ class Waveforms:
     resolution: Resolution
     error_percent: float | None
     failure: str
+    notes: tuple[str, ...] = ()
 
 
 def simulate(
     network: Network | str | Path | None = None,
-    inputs: ArrayLike | None = None,
+    inputs: layout.Inputs | None = None,
     scheme: str = "implicit",
     steps: int | None = None,
     cell_ms: float | None = None,
@@ -77,16 +81,23 @@ def simulate(
     def run_at(resolution: Resolution) -> Run:
         return solver(anatomy, everywhere, resolution, True)
 
-    run, error = run_at(resolution), None
+    run = run_at(resolution)
+    error = None
     if not (steps or cell_ms) and _verdict(network, run, resolution) == Status.OK:
-        error = _error_percent(run_at(_scaled(resolution, 0.5)), run)
+        error = accuracy.error_percent(anatomy, run_at(_scaled(resolution, 0.5)), run, resolution)
         for _ in range(MAX_REFINEMENTS):
             if error <= ERROR_TARGET_PERCENT or _verdict(network, run, resolution) != Status.OK:
                 break
+            if 2 * run.flow_trace.size > MAX_TRACE_VALUES:
+                break
             resolution = _scaled(resolution, 2.0)
-            coarse, run = run, run_at(resolution)
-            error = _error_percent(coarse, run)
-    return _waveforms(anatomy, run, resolution, error)
+            coarse = run
+            run = run_at(resolution)
+            error = accuracy.error_percent(anatomy, coarse, run, resolution)
+    notes = network.notes + tuple(
+        narrowing_notes(network) if inputs is None else cerebral.notes_with_inputs(network)
+    )
+    return _waveforms(anatomy, run, resolution, error, notes)
 
 
 def _tolerance(network: Network, resolution: Resolution) -> float:
@@ -98,8 +109,22 @@ def _verdict(network: Network, run: Run, resolution: Resolution) -> Status:
     status = Status(run.status(_tolerance(network, resolution))[0])
     if not network.inflow or status == Status.NOT_FINITE:
         return status
-    # With a prescribed inflow, suction and backflow may be just what was asked for.
-    return status if status == Status.NOT_PERIODIC and resolution.max_beats > 1 else Status.OK
+    if _drains(network):
+        return Status.NEGATIVE_PRESSURE if (run.pressure < 0).any() else Status.REVERSED_OUTLET
+    # Otherwise a pressure below the file's zero, or backflow at one outlet, may be what was drawn.
+    return status if status == Status.NOT_PERIODIC and not network.inflow.single_pass else Status.OK
+
+
+def _net_inflow(network: Network) -> float:
+    return sum(inlet.mean_flow for inlet in network.inflow.inlets) if network.inflow else 0.0
+
+
+def _drains(network: Network) -> bool:
+    """Whether the inlets take out more blood than they bring."""
+    if not network.inflow:
+        return False
+    peak = max(np.abs(inlet.flow).max() for inlet in network.inflow.inlets)
+    return bool(_net_inflow(network) < -NET_FLOW_ROUNDING * peak)
 
 
 def _scaled(resolution: Resolution, factor: float) -> Resolution:
@@ -108,32 +133,35 @@ def _scaled(resolution: Resolution, factor: float) -> Resolution:
     )
 
 
-def _error_percent(coarse: Run, fine: Run) -> float:
-    """Richardson's estimate for a second-order scheme."""
-    on_coarse = np.column_stack(
-        [np.interp(coarse.time, fine.time, p) for p in fine.pressure_trace.T]
-    )
-    difference = np.sqrt(np.mean((on_coarse - coarse.pressure_trace) ** 2, axis=0)).max()
-    return float(100 * difference / 3 / max(fine.pressure_trace.std(axis=0).max(), 1e-6))
-
-
 def _waveforms(
-    anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None
+    anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None, notes: tuple[str, ...]
 ) -> Waveforms:
     network = anatomy.network
-    status, single_pass = _verdict(network, run, resolution), resolution.max_beats == 1
+    status = _verdict(network, run, resolution)
+    single_pass = bool(network.inflow and network.inflow.single_pass)
     converged = bool(run.change[0] <= _tolerance(network, resolution)) and not single_pass
     failure = "" if status == Status.OK else _diagnosis(anatomy, run, status)
+    if _drains(network):
+        failure += (
+            f". The mean inflow is {_net_inflow(network) / units.ML_MIN:.4g} mL/min: is its sign "
+            "reversed? Flow into the network is positive"
+        )
     if not failure and error is not None and not error <= ERROR_TARGET_PERCENT:
         failure = (
             f"the error is still {error:.1f} % at {resolution.steps} steps; set steps and cell_ms"
         )
-    first = 0 if single_pass else -1
+    time = np.linspace(0.0, network.period, len(run.time) + 1)
+
+    def evenly(trace: Array) -> Array:
+        """A heart's steps crowd into systole, which would bias any plain mean or spectrum."""
+        whole = np.vstack([trace[0 if single_pass else -1], trace])
+        return accuracy.resampled(whole, np.concatenate([[0.0], run.time]), time)
+
     return Waveforms(
         vessels=network.names,
-        time_s=np.concatenate([[0.0], run.time]),
-        flow_ml_min=np.vstack([run.flow_trace[first], run.flow_trace]) / units.ML_MIN,
-        pressure_mmhg=np.vstack([run.pressure_trace[first], run.pressure_trace]),
+        time_s=time,
+        flow_ml_min=evenly(run.flow_trace) / units.ML_MIN,
+        pressure_mmhg=evenly(run.pressure_trace),
         mean_flow_ml_min=run.flow[0] / units.ML_MIN,
         mean_pressure_mmhg=run.pressure[0],
         status=status,
@@ -142,6 +170,7 @@ def _waveforms(
         resolution=resolution,
         error_percent=error,
         failure=failure,
+        notes=notes,
     )
 
 

@@ -1,7 +1,7 @@
 # @package _global_
 out: runs/simulation
-network: null        # an openBF file, or an edited copy of our closed loop
-patient: null        # calibrate to this patient, and show before and after surgery
+network: null        # an openBF or jaxFlowSim file, or an edited copy of our closed loop
+patient: null        # match this patient's flows and mean pressure; before and after surgery
 data: null           # with `sample`: replay a run of this data set
 sample: null
 attempt: null        # a rejected attempt, as listed in rejected.csv; by default the accepted one

@@ -36,13 +36,13 @@ class Graph:
 
 
 @lru_cache(maxsize=16)
-def _graph(network: Network, cell_ms: float, even: bool, stenosed: tuple[int, ...]) -> Graph:
+def _graph(network: Network, cell_ms: float, record: bool, stenosed: tuple[int, ...]) -> Graph:
     numbers: dict[Any, int] = {}
 
     def node(key: Any) -> int:
         return numbers.setdefault(key, len(numbers))
 
-    counts = shared.cell_counts(network, cell_ms, even)
+    counts = shared.cell_counts(network, cell_ms, even=record, follow_taper=record)
     ends: list[tuple[int, int]] = []
     middles = []
     for index, (vessel, count) in enumerate(zip(network.vessels, counts.tolist(), strict=True)):

@@ -36,8 +36,9 @@ def _records(**columns: Any) -> NDArray[Any]:
     return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
 
 
-def _grid(network: Network, cell_ms: float) -> Grid:
-    vessels, counts = network.vessels, shared.cell_counts(network, cell_ms, even=True)
+def _grid(network: Network, cell_ms: float, record: bool) -> Grid:
+    vessels = network.vessels
+    counts = shared.cell_counts(network, cell_ms, even=True, follow_taper=record)
     last = np.cumsum(counts + 1) - 1
     first, reference = last - counts, column(vessels, "reference_pressure")
 
@@ -205,7 +206,7 @@ def run(anatomy: Anatomy, probes: list[int], resolution: Resolution, record: boo
     Each sample takes `steps` times the least power of two that is stable for it, so that its
     result does not depend on the others.
     """
-    grid = _grid(anatomy.network, resolution.cell_ms)
+    grid = _grid(anatomy.network, resolution.cell_ms, record)
     needed = _stable_steps(anatomy, grid)
     if needed.max() > MAX_STEPS:
         raise InputError(

@@ -19,6 +19,9 @@ from hemosim.status import Status
 
 # How far a millilitre that has yet to settle moves the arterial pressure, roughly.
 MMHG_PER_ML = 0.1
+# The most that log(radius) changes along a cell, for each millisecond of `cell_ms`. Our choice: at
+# the usual 4 ms it gives a 70 % cone eight cells, and adds hardly any to published networks.
+TAPER_PER_MS = 0.05
 MAX_CELLS = 200_000
 MAX_TRACE_VALUES = 50_000_000
 
@@ -82,15 +85,22 @@ def result_tables(
     return {"means": (VALUES, means), "trace": (Fields(scratch="flow pressure"), recorded)}
 
 
-def cell_counts(network: Network, cell_ms: float, even: bool) -> NDArray[np.int64]:
+def cell_counts(
+    network: Network, cell_ms: float, even: bool, follow_taper: bool
+) -> NDArray[np.int64]:
     """Cells of each vessel, from its size as drawn: every sample of a network has the same.
 
     Even counts put a grid point at mid-vessel, which the waveforms of tapered vessels need.
+    Without `follow_taper` a short cone would keep its two cells however small `cell_ms` became,
+    and refining would not show its error.
     """
     anatomy = as_drawn(network)
     vessels = np.arange(len(network.vessels))
     speed = physics.wave_speed(anatomy.wall(vessels, np.array(0.5))[1], network.density)
     counts = np.ceil(1e3 * anatomy.length[0] / speed[0] / cell_ms)
+    if follow_taper:
+        taper = np.abs(np.log(anatomy.radius_end[0] / anatomy.radius_start[0]))
+        counts = np.maximum(counts, np.ceil(taper / (TAPER_PER_MS * cell_ms)))
     counts += counts % 2 * even
     if counts.sum() > MAX_CELLS:
         raise InputError(f"cell_ms: {cell_ms:g} gives more than {MAX_CELLS} cells")

@@ -17,6 +17,8 @@ def simulator_for(settings: config.Generate) -> Circulation:
     )
     if settings.design == "clinical":
         steady.link_laws(network)
+    for note in cerebral.notes_with_inputs(network):
+        print(f"Note: {note}")
     block_size = settings.block_size or BLOCK_SIZES[settings.scheme]
     stored = None if settings.dry_run else fingerprint_in(settings.out / store.NAME, network)
     return Circulation(
@@ -24,9 +26,13 @@ def simulator_for(settings: config.Generate) -> Circulation:
     )
 
 
+def estimate(simulator: Circulation, settings: config.Generate) -> None:
+    campaign.estimate(simulator, settings.samples, PILOT_SIZES[settings.scheme])
+
+
 def main(settings: config.Generate) -> None:
     simulator = simulator_for(settings)
     if settings.dry_run:
-        return campaign.estimate(simulator, settings.samples, PILOT_SIZES[settings.scheme])
+        return estimate(simulator, settings)
     with engine.session(settings) as (folder, pool):
         campaign.run(simulator, settings.samples, folder, pool)

@@ -1,6 +1,7 @@
 """`hemosim simulate`: the waveforms of a network, a patient, or one run of a data set."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ SUMMARY_VERSION = 1
 FILES = ("means.csv", "waveforms.csv", "summary.json", "waveforms.svg")
 AFTER = "after"
 SHOWN = 6  # vessels in the figure
+MEAN_ONLY = (
+    "Of the patient's blood pressure only the mean is matched. The systolic and diastolic values "
+    "and the shapes of the waves are the model's own at this age, not the patient's."
+)
 
 
 def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
@@ -96,7 +101,9 @@ def _figure(path: Path, runs: dict[str, Waveforms]) -> None:
                     below.plot(run.time_s, run.flow_ml_min[:, index], **style)
         above.set(
             ylabel="Pressure (mmHg)",
-            title="Solid: before surgery. Dashed: after." if AFTER in runs else "",
+            title="Solid: before surgery. Dashed: after. Only the mean pressure is the patient's."
+            if AFTER in runs
+            else "",
         )
         below.set(xlabel="Time (s)", ylabel="Flow (mL/min)")
         above.legend(loc="upper right")
@@ -124,6 +131,7 @@ def _write(folder: Path, run: Waveforms, summary: dict[str, Any]) -> None:
         "cycles": run.cycles,
         "status": run.status.label,
         "failure": run.failure or None,
+        "notes": list(run.notes),
         "steps": run.resolution.steps,
         "cell_ms": run.resolution.cell_ms,
         "estimated_error_percent": run.error_percent if finite else None,
@@ -146,6 +154,8 @@ def main(settings: config.Simulate) -> None:
             runs[state] = waveforms.simulate(
                 network, inputs, settings.scheme, settings.steps, settings.cell_ms
             )
+            if settings.patient:
+                runs[state] = replace(runs[state], notes=(*runs[state].notes, MEAN_ONLY))
             summary: dict[str, Any] = {
                 "solve_seconds": time.perf_counter() - compiling.Kernel.compile_seconds - started,
                 "scheme": settings.scheme,
@@ -161,5 +171,7 @@ def main(settings: config.Simulate) -> None:
         f"Wrote {', '.join(FILES)} to {folder.path}"
         + (f"; after surgery: {AFTER}/" if AFTER in runs else "")
     )
+    for note in runs[""].notes:
+        print(f"Note: {note}")
     if failures := [f"{network.source}: {run.failure}" for run in runs.values() if run.failure]:
         raise HemosimError("\n".join(failures))
