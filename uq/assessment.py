@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hemosim import __version__, layout
-from hemosim.errors import InputError
 from uq import calibration, propagation, scenarios, sensitivity, wording
 from uq.models import Guarded, Model, Solver
 from uq.options import Options
@@ -151,11 +150,8 @@ def assess(
 ) -> Assessment:
     """Without a `surrogate` the solver does it all. `spread` is a `map` that may use several cores."""
     options = options or Options()
-    if surrogate and not solver.network.has_fingerprint(surrogate.fingerprint):
-        raise InputError(
-            "model: it was trained on other physics than this network's; train one, or use "
-            "model=solver"
-        )
+    if surrogate:
+        solver.check_stand_in(surrogate)
     uncertainty = Uncertainty(
         patient, solver.network.viscosity, options.distribution, options.shared_bias
     )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim import cerebral, steady
+from hemosim.errors import InputError
 from hemosim.network import Array, Network
 from hemosim.steady import SteadyModel
 
@@ -38,6 +39,16 @@ class Solver:
     @property
     def steady(self) -> SteadyModel:
         return steady.fitted_to(self.network)
+
+    def check_stand_in(self, model: Model) -> None:
+        """Refuse a surrogate that cannot give this solver's answers."""
+        if not self.network.has_fingerprint(model.fingerprint):
+            raise InputError(
+                "model: it was trained on other physics than this network's; train one, or use "
+                "model=solver"
+            )
+        if getattr(model, "guided", False):
+            steady.check_can_guide(self.network)
 
     def predict(self, inputs: Array) -> Array:
         """A run that the usual steps cannot settle is tried again with more."""

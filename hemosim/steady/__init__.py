@@ -32,6 +32,8 @@ INDEPENDENT = [
     "r_pcoa",
     "l_pcoa",
 ]
+# With the two external carotids.
+FREE_LINKS = [*map(layout.flow_of, INDEPENDENT), circuit.ARTERIES, circuit.ARTERIES + 1]
 FROM_AORTA = ["r_cca", "l_cca", "r_va", "l_va"]
 
 LAWS = np.dtype(
@@ -74,14 +76,59 @@ def link_laws(network: Network) -> NDArray[Any]:
                 outlet.compliance,
             )
     if len(nodes) != ground:
-        raise InputError(
-            f"{network.source}: the 22 arteries of the head must join as in our network"
-        )
+        raise _joined_otherwise(network)
     rest = laws[circuit.ARTERIES :]
     rest["start"], rest["end"] = [*laws["end"][:2], ground], [ground, ground, 0]
     rest["push_scale"] = 1.0
     laws["edge"] = _edges(laws)
+    if np.linalg.matrix_rank(_flow_equations(laws)) < kernels.LINKS:
+        raise _joined_otherwise(network)
     return laws
+
+
+def _joined_otherwise(network: Network) -> InputError:
+    return InputError(
+        f"{network.source}: the 22 arteries of the head must join as in our network, for "
+        "surrogates, patients and design=clinical. Use `simulate network=FILE`, `generate "
+        "design=paper` or hemosim.solve"
+    )
+
+
+def check_can_guide(network: Network) -> None:
+    """Refuse a network in which the guided surrogate would force the wrong flows to balance.
+
+    Other uses of the steady model only start from it, and take their flows from the solver.
+    """
+    link_laws(network)
+    head = {name: network.vessels[network.index(name)] for name in layout.ARTERIES}
+    # What leaves at the end of a common carotid is a link of the model, the external carotid.
+    balanced = {vessel.start for name, vessel in head.items() if name not in FROM_AORTA}
+    balanced -= {head["r_cca"].end, head["l_cca"].end}
+    balanced |= {vessel.end for name, vessel in head.items() if name not in ("r_cca", "l_cca")}
+    branches = [
+        f"{vessel.name} (node {node})"
+        for vessel in network.vessels
+        for node in (vessel.start, vessel.end)
+        if node in balanced
+        and (vessel.name not in head or (vessel.name in FROM_AORTA and node == vessel.start))
+    ]
+    if branches:
+        raise InputError(
+            f"{network.source}: the guided surrogate balances flows among the 22 arteries of the "
+            f"head alone, so it cannot represent {', '.join(branches)}. Use `assess model=solver`, "
+            "or surrogate=paper with `run` and `train`"
+        )
+
+
+def _incidence(laws: NDArray[Any]) -> Array:
+    """(link, node): 1 where the link starts and -1 where it ends. The ground has no column."""
+    nodes = np.eye(kernels.NODES + 1)[:, :-1]
+    return np.asarray(nodes[laws["start"]] - nodes[laws["end"]])
+
+
+def _flow_equations(laws: NDArray[Any]) -> Array:
+    """Rows that pick the free flows, then the balance of each node."""
+    return np.vstack([np.eye(kernels.LINKS)[FREE_LINKS], _incidence(laws).T])
 
 
 def _edges(laws: NDArray[Any]) -> NDArray[np.int64]:
@@ -96,7 +143,7 @@ class SteadyModel:
         self.laws, self.surroundings, self.density = laws, fitted, density
         nodes = np.eye(kernels.NODES + 1)[:, :-1]
         start, end = nodes[self.laws["start"]], nodes[self.laws["end"]]
-        self.incidence = start - end  # (link, node)
+        self.incidence = _incidence(laws)
         middles = self.laws["share"][:, None] * start + (1 - self.laws["share"][:, None]) * end
         self.middles = middles[[*range(circuit.ARTERIES), circuit.SUPPLY]]  # (pressure, node)
         self._local = threading.local()
@@ -118,10 +165,9 @@ class SteadyModel:
         return cls(laws, fitted, float(plain["density"]))
 
     def _expansion(self) -> NDArray[np.int64]:
-        free = [*map(layout.flow_of, INDEPENDENT), circuit.ARTERIES, circuit.ARTERIES + 1]
-        equations = np.vstack([np.eye(kernels.LINKS)[free], self.incidence.T])
-        signs = np.rint(np.linalg.inv(equations)[: circuit.ARTERIES, : len(free)]).astype(np.int64)
-        return np.array([(a, free[k], signs[a, k]) for a, k in np.argwhere(signs)])
+        inverse = np.linalg.inv(_flow_equations(self.laws))
+        signs = np.rint(inverse[: circuit.ARTERIES, : len(FREE_LINKS)]).astype(np.int64)
+        return np.array([(a, FREE_LINKS[k], signs[a, k]) for a, k in np.argwhere(signs)])
 
     def _circuit(self) -> Circuit:
         inner = self.laws[self.laws["edge"] >= 0]

@@ -78,6 +78,8 @@ def method_for(settings: config.Assess, network: Network, model: Path | None) ->
     label = "solver"
     if model:
         description = read_json(model / surrogate.DESCRIPTION, surrogate.FORMAT_VERSION)
+        if description.get("recipe", {}).get("kind") == "guided":
+            steady.check_can_guide(network)
         if not network.has_fingerprint(description.get("fingerprint")):
             raise InputError(
                 f"model: {model} was trained on other physics ({description.get('fingerprint')}) "

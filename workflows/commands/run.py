@@ -8,8 +8,9 @@ from workflows.commands import assess, generate, train
 def main(settings: config.Run) -> None:
     simulator, cohort = generate.simulator_for(settings), assess.read_cohort(settings)
     check_size(settings.samples)
+    train.check_network(settings, simulator.network)
     if settings.dry_run:
-        return generate.main(settings)
+        return generate.estimate(simulator, settings)
     with engine.session(settings) as (folder, pool):
         folder.claim(*train.WRITES, *assess.WRITES)
         campaign.run(simulator, settings.samples, folder, pool)

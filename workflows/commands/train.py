@@ -4,7 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from hemosim import steady
 from hemosim.errors import InputError
+from hemosim.network import Network
 from surrogate import search
 from surrogate.recipe import Recipe, check_size
 from surrogate.search import Trial
@@ -14,6 +16,13 @@ from workflows.store import Store
 
 MODEL = "surrogate"
 WRITES = (MODEL, f"{MODEL}-previous")
+
+
+def check_network(settings: config.Train, network: Network) -> None:
+    """Either kind of surrogate carries the steady model, with which patients are calibrated."""
+    steady.link_laws(network)
+    if settings.surrogate.kind == "guided":
+        steady.check_can_guide(network)
 
 
 def _trials(
@@ -37,6 +46,7 @@ def _trials(
 def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
     data = circulation.open_data(settings.data or folder.path / store.NAME)
     check_size(data.samples)
+    check_network(settings, circulation.network_of(data))
     if (done := data.tally()[0]) < data.samples:
         raise InputError(
             f"{data.path}: unfinished, with {done} of {data.samples} samples; run generate again"
