@@ -130,6 +130,8 @@ def test_too_few_cycles_are_not_called_converged(simulate, tmp_path_factory):
 def test_a_reversed_inflow_is_a_failure(simulate):
     written, lines = simulate("negative_inflow.yaml", status=1)
     assert "-330 mL/min: is its sign reversed?" in lines.err
+    assert written.flow["carotid"] == pytest.approx(-330, abs=0.1)
+    assert written.pressure["carotid"] == pytest.approx(-82.9, abs=0.1)
     assert written.summary["status"] == "negative_pressure"
     assert written.summary["failure"] in lines.err
 
