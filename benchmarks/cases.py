@@ -8,7 +8,7 @@ import numpy as np
 import hemosim
 from benchmarks.common import SHARED
 from hemosim import units
-from hemosim.network import Array, Inflow, Network, Outlet, Vessel, Wall
+from hemosim.network import Array, Inflow, Inlet, Network, Outlet, Vessel, Wall
 from hemosim.waveforms import Waveforms
 
 PUBLISHED = SHARED / "benchmarks"
@@ -67,10 +67,12 @@ def tube(
     beats: int = 100,
 ) -> Network:
     """One vessel with a prescribed inflow, in cm, mL, s and mmHg; by default it ends without reflection."""
-    vessel = Vessel("tube", 1, 2, length, *radii, Wall(b=2 * DENSITY * speed**2), 0.0, friction)
-    inflow = Inflow((1,), tuple(time.tolist()), tuple(flow.tolist()), beats, 0.0)
+    vessel = Vessel("tube", 1, 2, length, *radii, Wall(b=2 * DENSITY * speed**2), 0.0, 8.0)
+    viscosity = friction / (8 * math.pi)
+    inlet = Inlet(1, tuple((time / time[-1]).tolist()), tuple(flow.tolist()))
+    inflow = Inflow((inlet,), beats, 0.0)
     outlets = (outlet or Outlet(0, 2, reflection=0.0),)
-    return Network((vessel,), outlets, DENSITY, 0.0, float(time[-1]), True, inflow=inflow)
+    return Network((vessel,), outlets, DENSITY, viscosity, float(time[-1]), True, inflow=inflow)
 
 
 def pulse(time: Array, centre: float = 0.1, width: float = 0.02) -> Array:
