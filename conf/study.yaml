@@ -1,5 +1,4 @@
-# Processes, as a user's function may hold the GIL or keep state of its own.
 defaults:
   - common
-  - cluster: processes
+  - cluster: threads
   - keys/study

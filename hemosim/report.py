@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,8 @@ def _template() -> jinja2.Template:
 
 
 def write(path: Path, title: str, headline: str, sections: Sequence[Section]) -> None:
-    write_text(
-        path,
-        _template().render(title=title, headline=headline, sections=sections, version=__version__),
+    made = datetime.now().astimezone().strftime("%Y-%m-%d, %H:%M %Z")
+    page = _template().render(
+        title=title, headline=headline, sections=sections, made=made, version=__version__
     )
+    write_text(path, page)

@@ -177,6 +177,8 @@ def _table(place: str, sheet: Sheet, header_index: int) -> Table:
     lines, notes = _data_lines(below, keys)
     if len(lines) > MAX_ROWS:
         raise _too_many_rows(place)
+    if above := [line.number for line in sheet.lines[:header_index] if _has_values(line)]:
+        notes.append(f"Rows above the header were not read: {listing(above)}.")
     for line in below if sheet.separator else ():
         texts = (cell.text for cell in line.cells.values())
         if any(delimited.holds_a_row(text, sheet.separator, len(keys)) for text in texts):
@@ -236,10 +238,15 @@ def _repeats_header(line: Line, keys: dict[int, str]) -> bool:
 
 def _is_comment(line: Line, columns: int) -> bool:
     """Prose after a #. A row with values is data, even if its ID is `# 12`."""
-    first, *rest = line.cells.values()
+    first = next(iter(line.cells.values()))
     if not first.text.startswith("#") or first.formula or len(line.cells) >= columns:
         return False
-    return not any(cells.is_number(cell.text) for cell in rest)
+    return not _has_values(line)
+
+
+def _has_values(line: Line) -> bool:
+    """A number after the first cell tells a row of data from a title or a comment."""
+    return any(cells.is_number(cell.text) for cell in islice(line.cells.values(), 1, None))
 
 
 def _typed_columns(lines: list[Line]) -> set[int]:

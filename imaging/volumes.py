@@ -82,6 +82,10 @@ def files_in(path: Path) -> list[Path]:
     )
     if not files:
         raise InputError(f"{path}: no .nii or .nii.gz files here")
+    if len({stem(file).casefold() for file in files}) < len(files):
+        raise InputError(
+            f"{path}: two files have the same name but for their endings or letter case"
+        )
     return files
 
 

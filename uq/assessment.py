@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ CHECK_LIMITS = {
     "near_threshold_mae_points": 3.0,
     "matching_disagreement": 0.05,
 }
+# NASCET's grades. Beyond a severe stenosis the flow is about half that of the other carotid
+# (134 against 261 mL/min, PMC6485302), so half as much again is far outside what is measured.
+MODERATE_PERCENT, SEVERE_PERCENT = 50, 70
+SWAPPED_RATIO = 1.5
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,34 @@ def _inflows(uncertainty: Uncertainty, draws: Draws) -> dict[str, Any]:
     return compared
 
 
+def _conflicts(uncertainty: Uncertainty, inflows: dict[str, Any]) -> list[str]:
+    """The keys of the measured inflows that do not fit the rest of what was entered."""
+    unfit = {name for name, compared in inflows.items() if not compared["agrees"]}
+    if _sides_look_swapped(uncertainty):
+        unfit |= {"r_ica", "l_ica"}
+    return [f"inflow_ml_min.{name}" for name in INFLOWS if name in unfit]
+
+
+def _sides_look_swapped(uncertainty: Uncertainty) -> bool:
+    """Whether a severely narrowed carotid carries far more than one that is nearly open.
+
+    A throat is so uncertain that the predicted flows can overlap even such measurements.
+    """
+    patient = uncertainty.patient
+    if not {"r_ica", "l_ica"} <= patient.inflow_ml_min.keys():
+        return False
+    grades = dict.fromkeys(layout.SIDES, 0.0)
+    for side in patient.stenoses:
+        throat = uncertainty.quantities[f"{side}.throat_mm"].nominal
+        distal = uncertainty.quantities[f"{side}.distal_mm"].nominal
+        grades[side] = round(100 * (1 - throat / distal))
+    wide, narrow = sorted(grades, key=grades.__getitem__)
+    if grades[narrow] < SEVERE_PERCENT or grades[wide] >= MODERATE_PERCENT:
+        return False
+    flows = patient.inflow_ml_min
+    return flows[f"{narrow[0]}_ica"] > SWAPPED_RATIO * flows[f"{wide[0]}_ica"]
+
+
 def _counts(draws: Draws, asked: int) -> dict[str, Any]:
     outcomes = draws.outcomes
     return {
@@ -179,7 +212,8 @@ def assess(
     indices = sensitivity.analyse(case, samples, options.resamples, options.seed)
     some = draws.values[: int(min(SCENARIO_DRAWS, affordable / 8))]
     increase, matched = draws.outcomes.increase[:, mca(case.side)], draws.outcomes.matched
-    result = {
+    inflows = _inflows(uncertainty, draws)
+    result: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "id": patient.id,
         "operated_side": patient.operated_side,
@@ -194,7 +228,9 @@ def assess(
             case, some, draws.scrambled, options.residual_percent, options.pressure_change_mmhg
         ),
         "unseen": scenarios.unseen(case, some, draws.scrambled),
-        "inflow_ml_min": _inflows(uncertainty, draws),
+        "inflow_ml_min": inflows,
+        "conflicts": _conflicts(uncertainty, inflows),
+        "remarks": list(patient.remarks),
         "solver_check": check,
         "inputs": {
             name: {
@@ -208,9 +244,11 @@ def assess(
         },
         "provenance": {
             "hemosim": __version__,
+            "date": date.today().isoformat(),
             "answered_by": "solver" if case is exact else "surrogate",
             "physics": solver.fingerprint,
             "options": asdict(options),
         },
     }
+    result["status"] = wording.status(result)
     return Assessment(uncertainty, draws, result)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from hemosim import report
-from hemosim.report import Link, Section, Table, chart
+from hemosim.report import Link, Note, Section, Table, chart
 from hemosim.tables import write_table
 from uq import wording
 from uq.wording import change, interval, percent
 
 TABLE, INDEX, PATIENTS = "cohort.csv", "index.html", "patients"
+PATIENT_FILES = PAGE, RESULT, DRAWS = "report.html", "result.json", "draws.npz"
 COLUMNS = [
     "id",
     "status",
@@ -35,6 +36,9 @@ COLUMNS = [
     "answered_by",
     "report",
     "error",
+    "conflicts",
+    "remarks",
+    "date",
 ]
 _PLAIN = re.compile(
     r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[A-Za-z0-9][\w.-]{0,63}(?<!\.)", re.ASCII
@@ -65,7 +69,7 @@ def summary(result: dict[str, Any]) -> dict[str, Any]:
     low, high = risk["interval"] or (None, None)
     return {
         "id": result["id"],
-        "status": "contradictory" if wording.contradictory(result) else "ok",
+        "status": result["status"],
         "operated_side": result["operated_side"],
         "probability": risk["probability"],
         "probability_low": low,
@@ -80,6 +84,9 @@ def summary(result: dict[str, Any]) -> dict[str, Any]:
         "most_influential": next(iter(wording.decisive(result)[1]), None),
         "assumed_inputs": sum(entry["source"] == "assumed" for entry in result["inputs"].values()),
         "answered_by": result["provenance"]["answered_by"],
+        "conflicts": ", ".join(result["conflicts"]),
+        "remarks": " ".join(result["remarks"]),
+        "date": result["provenance"]["date"],
     }
 
 
@@ -112,7 +119,7 @@ def _against_observed(rows: list[dict[str, Any]]) -> list[Section]:
 
 
 def _index_row(row: dict[str, Any]) -> list[Any]:
-    trusted = row["status"] == "ok"
+    trusted = row["status"] != "contradictory"
     return [
         Link(row["id"], row["report"]),
         row["operated_side"],
@@ -121,10 +128,11 @@ def _index_row(row: dict[str, Any]) -> list[Any]:
         percent(row["unmatched_share"]),
         change(row["median_increase_percent"]) if trusted else "",
         wording.quantity(row["most_influential"]) if row["most_influential"] else "",
+        ", ".join(map(wording.quantity, filter(None, row["conflicts"].split(", ")))),
     ]
 
 
-def write(out: Path, rows: list[dict[str, Any]]) -> None:
+def write(out: Path, rows: list[dict[str, Any]], notes: list[str]) -> None:
     """`rows` have keys from COLUMNS; those with an `error` were not assessed."""
     cells = [[row.get(column) for column in COLUMNS] for row in rows]
     write_table(
@@ -144,8 +152,10 @@ def write(out: Path, rows: list[dict[str, Any]]) -> None:
         "Unmatched",
         "Median increase",
         "Measure next",
+        "In conflict",
     ]
     sections = [
+        Section("", [Note(note) for note in notes]),
         Section("Patients", [Table(header, [_index_row(row) for row in done])]),
         *_against_observed(done),
     ]

@@ -1,5 +1,6 @@
 """A patient's files: the page, the result and the draws."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ from hemosim.files import replacing, write_json
 from hemosim.report import Block, Note, Section, Table
 from uq import figures, wording
 from uq.assessment import FORMAT_VERSION, Assessment
+from uq.cohort import DRAWS, PAGE, RESULT
 from uq.uncertainty import DEFAULT_PIXEL_MM
 from uq.wording import change, interval, percent
 
-PAGE, RESULT, DRAWS = "report.html", "result.json", "draws.npz"
 MIN_DRAWS_TO_PLOT = 10
 
 
@@ -59,6 +60,7 @@ def _summary(assessment: Assessment) -> Section:
         blocks.append(
             Note(f"The values as measured cannot be matched: {result['nominal_reason']}.")
         )
+    blocks += map(Note, patient.remarks)
     if patient.notes:
         blocks.append(f"Notes: {patient.notes}")
     return Section("", blocks)
@@ -240,7 +242,15 @@ def _inputs(assessment: Assessment) -> Section:
         ("Outflows", patient.outflow_ml_min, patient.outflow_modality, "spect"),
     ):
         text += f" {kind}: {modality or f'{default} (ASSUMED)'}." if flows else ""
-    text += " Outflows are rescaled to sum to the inflows."
+    for side, lesion in patient.stenoses.items():
+        entered = [f"{key} {value:g}" for key, value in asdict(lesion).items() if value]
+        text += f" The {side} stenosis: {'occluded' if lesion.occluded else ', '.join(entered)}."
+    inputs = assessment.result["inputs"]
+    inflow, outflow = (
+        sum(entry["nominal"] for name, entry in inputs.items() if name.startswith(kind))
+        for kind in ("inflow", "outflow")
+    )
+    text += f" Outflows are rescaled to sum to the inflows, by a factor of {inflow / outflow:.2f}."
     return Section(
         "Inputs", [text, Table(["Quantity", "Value", "Range", "Source", "Length (mm)"], rows)]
     )
@@ -305,12 +315,8 @@ def write_draws(path: Path, assessment: Assessment) -> None:
         )
 
 
-def write(folder: Path, assessment: Assessment, with_draws: bool = True) -> list[str]:
-    """Returns the names of the files."""
+def write(folder: Path, assessment: Assessment, with_draws: bool = True) -> None:
     write_json(folder / RESULT, assessment.result)
     write_page(folder / PAGE, assessment)
-    if not with_draws:
-        (folder / DRAWS).unlink(missing_ok=True)
-        return [RESULT, PAGE]
-    write_draws(folder / DRAWS, assessment)
-    return [RESULT, PAGE, DRAWS]
+    if with_draws:
+        write_draws(folder / DRAWS, assessment)

@@ -64,6 +64,12 @@ def contradictory(result: dict[str, Any]) -> bool:
     return unmatched_share(result) > CONTRADICTION
 
 
+def status(result: dict[str, Any]) -> str:
+    if contradictory(result):
+        return "contradictory"
+    return "conflict" if result["conflicts"] else "ok"
+
+
 def short_territories(result: dict[str, Any]) -> str:
     short, total = result["draws"]["short"], result["draws"]["total"]
     worst = sorted(
@@ -74,6 +80,19 @@ def short_territories(result: dict[str, Any]) -> str:
 
 
 def headline(result: dict[str, Any]) -> str:
+    if not (conflicts := result["conflicts"]):
+        return _finding(result)
+    both_carotids = {"inflow_ml_min.r_ica", "inflow_ml_min.l_ica"} <= set(conflicts)
+    caution = (
+        f"Check the measured {' and '.join(map(quantity, conflicts))}: "
+        f"{'it conflicts' if len(conflicts) == 1 else 'they conflict'} with the stenosis and the "
+        f"arteries as entered.{' Are the sides swapped?' if both_carotids else ''}"
+    )
+    sentences = [caution, _finding(result)]
+    return " ".join(reversed(sentences) if contradictory(result) else sentences)
+
+
+def _finding(result: dict[str, Any]) -> str:
     risk, unmatched, draws = (
         result["hyperperfusion"],
         percent(unmatched_share(result)),

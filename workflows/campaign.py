@@ -116,6 +116,7 @@ def fill(
 ) -> None:
     """Run `task` for each block that lacks samples, and then for those to `revisit`."""
     folder.claim(REJECTED)
+    folder.discard(REJECTED)
     lacking = [len(data.span(block)) - len(data.read(block) or ()) for block in range(data.blocks)]
     blocks = [block for block, count in enumerate(lacking) if count]
     blocks += [block for block in revisit if not lacking[block]]
@@ -125,7 +126,8 @@ def fill(
         pool.run(engine.Job(tasks, progress, lambda i, _: progress.advance(lacking[blocks[i]])))
     for leftover in data.path.rglob("*.partial"):
         leftover.unlink(missing_ok=True)
-    reasons = _list_rejected(folder.path / REJECTED, data, plan)
+    with folder.publishing() as draft:
+        reasons = _list_rejected(draft / REJECTED, data, plan)
     print(f"Data set: {data.path} ({data.samples} samples; drawn again: {describe(reasons)})")
 
 

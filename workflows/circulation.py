@@ -34,7 +34,6 @@ class Circulation:
     scheme: str
     block_size: int
     stored_fingerprint: str | None = None  # see `fingerprint_in`
-    group = 1
 
     @property
     def plan(self) -> Plan:

@@ -118,6 +118,13 @@ class Slurm(Settings):
 class Command(Settings):
     out: Place
 
+    @property
+    def confidential(self) -> bool:
+        """Whether the results are about patients, so that a new `out` is closed to other users."""
+        return isinstance(self, Assess | Measure | Explain | Segment) or bool(
+            isinstance(self, Simulate) and self.patient
+        )
+
 
 class Clustered(Command):
     cluster: Annotated[Local | Scheduler | Slurm, Field(discriminator="kind")]

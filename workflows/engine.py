@@ -19,7 +19,8 @@ from dask.callbacks import Callback
 
 from hemosim.errors import InputError
 from workflows import config
-from workflows.folder import Artefact, Folder, Scratch
+from workflows.artefacts import Artefact, Scratch
+from workflows.folder import Folder
 from workflows.progress import Progress
 
 TICK_SECONDS = 0.25
@@ -126,10 +127,20 @@ def complete(
     steps: list[Step],
     gpu: bool = False,
     failed: int = 0,
+    derived: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
-    """The summary of every step, running those whose artefact is missing, damaged or out of date."""
+    """The summary of every step, running those whose artefact is missing, damaged or out of date.
+
+    `derived` are the files that the caller makes from the summaries. They are removed first, so that
+    a run that is killed leaves no old figures behind.
+    """
     summaries: list[Any] = [step.artefact.committed() for step in steps]
     left = [i for i, summary in enumerate(summaries) if summary is None]
+    for index in left:
+        steps[index].artefact.claim()
+    folder.discard(*derived)
+    for index in left:
+        steps[index].artefact.discard_outdated()
     counted = {i: scratch.epochs() if (scratch := steps[i].scratch) else 0 for i in left}
     total = sum(step.size for step in steps)
     done = total - sum(steps[i].size - counted[i] for i in left)
@@ -159,7 +170,7 @@ def raise_errors(summaries: list[dict[str, Any]]) -> None:
 @contextmanager
 def session(settings: config.Clustered) -> Iterator[tuple[Folder, Pool]]:
     """Hold `out`, and a cluster that starts when it is first given work."""
-    with Folder(settings.out).driven() as folder:
+    with Folder(settings.out).driven(settings.confidential) as folder:
         # Torch makes this folder whenever it trains, and would leave it among the temporary files.
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder.private / "torch"))
         if isinstance(settings.cluster, config.Local) and settings.cluster.kind == "threads":

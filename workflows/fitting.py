@@ -15,10 +15,12 @@ from hemosim.files import write_json
 from hemosim.network import Network
 from surrogate.recipe import Recipe, Splits, split
 from surrogate.search import Trial
+from workflows.artefacts import Artefact, Scratch, fingerprint
 from workflows.circulation import network_of
-from workflows.folder import Artefact, Scratch, fingerprint
 from workflows.store import Store
 
+METRICS, REPORT = "metrics.json", "report.html"
+MODEL_FILES = (surrogate.DESCRIPTION, surrogate.WEIGHTS, METRICS, REPORT)
 METRICS_VERSION = 1
 _loading = threading.Lock()
 
@@ -95,7 +97,7 @@ def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
 
 
 def trial(work: Work, cores: int) -> dict[str, Any]:
-    summary = work.artefact.committed() or work.artefact.commit([], _fit(work, cores)[-1])
+    summary = work.artefact.committed() or work.artefact.commit(_fit(work, cores)[-1])
     work.scratch.clear()
     return summary
 
@@ -133,12 +135,10 @@ def final(work: Work, trials: list[Trial], by_size: dict[int, Trial], cores: int
             "history": fit.history,
         },
     }
-    folder = work.artefact.folder
-    work.artefact.set_aside_other()
-    model.save(folder)
-    write_json(folder / "metrics.json", results)
-    report.write(folder / "report.html", results, predicted, splits.test.outputs, trials)
-    files = [surrogate.DESCRIPTION, surrogate.WEIGHTS, "metrics.json", "report.html"]
-    done = work.artefact.commit(files, test | {"ending": fit.ending})
+    with work.artefact.draft() as draft:
+        model.save(draft)
+        write_json(draft / METRICS, results)
+        report.write(draft / REPORT, results, predicted, splits.test.outputs, trials)
+    done = work.artefact.commit(test | {"ending": fit.ending})
     work.scratch.clear()
     return done

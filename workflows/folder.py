@@ -1,91 +1,28 @@
-"""The `out` folder: one driver at a time, and nothing overwritten that we did not write."""
+"""The `out` folder: one driver at a time, and nothing replaced that is not as we wrote it.
+
+Results are written as drafts, entered in a ledger by name and checksum, and then moved into place.
+So a file is ours only while its checksum is, wherever a run was killed.
+"""
 
 import hashlib
 import json
 import os
 import shutil
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from hemosim import __version__
 from hemosim.errors import HemosimError, InputError
-from hemosim.files import write_json, write_text
 
 PRIVATE = ".hemosim"
 RECEIPT = ".done.json"
-RECEIPT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Folder:
-    path: Path
-
-    @property
-    def private(self) -> Path:
-        return self.path / PRIVATE
-
-    def claim(self, *names: str, reading: Path | None = None) -> None:
-        """Make these files or folders ours to replace, unless someone else's is already there."""
-        for name in names:
-            if reading and reading.is_file() and reading.resolve() == (self.path / name).resolve():
-                raise InputError(f"out: the results would replace {reading}; choose another out")
-            if (self.path / name).exists() and not (self.private / "owned" / name).exists():
-                raise InputError(
-                    f"out: {self.path / name} exists and hemosim did not write it; move it or "
-                    "choose another out"
-                )
-        (self.private / "owned").mkdir(parents=True, exist_ok=True)
-        for name in names:
-            (self.private / "owned" / name).touch()
-
-    def scratch(self, artefact: "Artefact") -> "Scratch":
-        return Scratch(self.private / "checkpoints" / artefact.fingerprint)
-
-    def discard(self, name: str) -> None:
-        """Remove a folder that is out of date, if it is ours."""
-        if (marker := self.private / "owned" / name).exists():
-            shutil.rmtree(self.path / name, ignore_errors=True)
-            marker.unlink()
-
-    def _lock(self, timeout: float) -> FileLock:
-        # The kernel drops this lock with its holder, so a dead driver leaves none behind.
-        return FileLock(self.private / "lock", timeout=timeout)
-
-    @contextmanager
-    def driven(self) -> Iterator["Folder"]:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"out: {self.path} is a file, not a folder")
-        self.private.mkdir(parents=True, exist_ok=True)
-        holder = self.private / "driver"
-        try:
-            held = self._lock(2.0).acquire()
-        except Timeout:
-            host = holder.read_text() if holder.exists() else "another host"
-            raise HemosimError(
-                f"out: another hemosim, on {host}, is working in {self.path}"
-            ) from None
-        with held:
-            holder.write_text(socket.gethostname())
-            yield self
-
-    def has_driver(self) -> bool:
-        try:
-            with self._lock(0):
-                return False
-        except Timeout:
-            return True
-
-
-def fingerprint(*parts: Any) -> str:
-    """Of all that a result depends on. The parts must have exact, repeatable reprs."""
-    return hashlib.sha256(repr((__version__, parts)).encode()).hexdigest()[:16]
+OWNER_ONLY = 0o700
+LOCK_SECONDS = 2.0  # `status` holds the lock for an instant
 
 
 def checksum(path: Path) -> str:
@@ -93,74 +30,148 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@dataclass(frozen=True)
-class Artefact:
-    """Files in a folder that count as done once a receipt, written last, vouches for them."""
+def _files_under(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*")))
 
-    folder: Path
-    fingerprint: str
+
+def remove_if_empty(folder: Path) -> None:
+    for path in [*sorted(folder.rglob("*"), reverse=True), folder]:
+        with suppress(OSError):
+            path.rmdir()
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Methods take names relative to `path`, or whole paths inside it."""
+
+    path: Path
 
     @property
-    def previous(self) -> Path:
-        return self.folder.with_name(f"{self.folder.name}-previous")
+    def private(self) -> Path:
+        return self.path / PRIVATE
 
-    def set_aside_other(self) -> None:
-        """Work done here with other settings may have been costly, so the latest is kept."""
-        receipt = self.folder / RECEIPT
-        if receipt.exists() and self.fingerprint.encode() not in receipt.read_bytes():
-            shutil.rmtree(self.previous, ignore_errors=True)
-            self.folder.rename(self.previous)
+    def _entry(self, name: str, digest: str, ledger: str = "written") -> Path:
+        """An empty file stands for each entry, so that workers need no lock to add one."""
+        return self.private / ledger / hashlib.sha256(os.fsencode(name + digest)).hexdigest()[:32]
 
-    def commit(self, files: Sequence[str | Path], summary: dict[str, Any]) -> dict[str, Any]:
-        """`files` are names in the folder, or whole paths."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        names = [os.path.relpath(self.folder / file, self.folder) for file in files]
-        receipt = {
-            "format_version": RECEIPT_VERSION,
-            "fingerprint": self.fingerprint,
-            "files": {name: checksum(self.folder / name) for name in names},
-            "summary": summary,
-        }
-        write_json(self.folder / RECEIPT, receipt)
-        return summary
+    def wrote(self, file: Path) -> bool:
+        """Whether a file is as we left it. A receipt is ours whatever it holds."""
+        if file.is_symlink() or not file.is_file():
+            return False
+        return file.name == RECEIPT or self._entry(file.name, checksum(file)).exists()
 
-    def committed(self) -> dict[str, Any] | None:
-        """The summary, or None if the work is missing, damaged or was done for other inputs."""
+    def claim(self, *names: str | Path, reading: Path | None = None) -> None:
+        """Make sure, before any work, that we may write these files and in these folders."""
+        paths = [self.path / name for name in names]
+        owned = self.private / "owned"
+        for path in paths:
+            if reading and reading.is_file() and reading.resolve() == path.resolve():
+                raise InputError(f"out: the results would replace {reading}; choose another out")
+            if not (path.is_dir() and (owned / path.name).exists()):
+                self._check_replaceable(path)
+        owned.mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            if not path.suffix:  # a folder
+                (owned / path.name).touch()
+
+    def _check_replaceable(self, path: Path) -> None:
+        if not os.path.lexists(path) or self.wrote(path):
+            return
+        if path.is_file() and path.stat().st_size == 0:  # as a power cut leaves a new file
+            return
+        if path.is_file() and self._entry(path.name, checksum(path), "unverified").exists():
+            kept = path.with_stem(f"{path.stem}-earlier")
+            self._check_replaceable(kept)
+            path.rename(kept)
+            print(f"Kept {kept}: an earlier release wrote it, and it may have been edited since")
+            return
+        raise InputError(
+            f"out: {path} exists and hemosim did not write it, or it was changed since; move or "
+            "delete it, or choose another out"
+        )
+
+    @contextmanager
+    def publishing(self, place: str | Path = "") -> Iterator[Path]:
+        """An empty folder to write in. On success its files move to `place`."""
+        drafts = self.private / "drafts"
+        for folder in (drafts, self.private / "written"):
+            folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=drafts, ignore_cleanup_errors=True) as name:
+            draft = Path(name)
+            yield draft
+            moves = {f: self.path / place / f.relative_to(draft) for f in _files_under(draft)}
+            for file, target in moves.items():
+                self._entry(file.name, checksum(file)).touch()
+                self._check_replaceable(target)
+            for file, target in moves.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
+
+    def discard(self, *names: str | Path) -> None:
+        """Remove what we wrote at or under these names. Anything else there stays."""
+        for path in (self.path / name for name in names):
+            for file in filter(self.wrote, _files_under(path)):
+                file.unlink(missing_ok=True)
+            remove_if_empty(path)
+
+    def move(self, source: Path, target: Path) -> None:
+        """Move what we wrote in one folder to another, in place of what we wrote there."""
+        ours = list(filter(self.wrote, _files_under(source)))
+        places = [target / file.relative_to(source) for file in ours]
+        for place in places:
+            self._check_replaceable(place)
+        self.discard(target)
+        for file, place in zip(ours, places, strict=True):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(place)
+        remove_if_empty(source)
+
+    @contextmanager
+    def driven(self, confidential: bool = False) -> Iterator["Folder"]:
+        """Hold the folder. A new one for `confidential` results is closed to other users."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"out: {self.path} is a file, not a folder")
+        self.path.mkdir(OWNER_ONLY if confidential else 0o777, parents=True, exist_ok=True)
+        self.private.mkdir(exist_ok=True)
+        holder = self.private / "driver"
         try:
-            receipt = json.loads((self.folder / RECEIPT).read_bytes())
-            whole = receipt["fingerprint"] == self.fingerprint and all(
-                checksum(self.folder / name) == digest for name, digest in receipt["files"].items()
-            )
-            return dict(receipt["summary"]) if whole else None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
+            # The kernel drops this lock with its holder, so a dead driver leaves none behind.
+            held = FileLock(self.private / "lock", timeout=LOCK_SECONDS).acquire()
+        except Timeout:
+            host = holder.read_text() if holder.exists() else "another host"
+            raise HemosimError(
+                f"out: another hemosim, on {host}, is working in {self.path}"
+            ) from None
+        with held:
+            holder.write_text(socket.gethostname())
+            shutil.rmtree(self.private / "drafts", ignore_errors=True)
+            if not (self.private / "written").exists():
+                self._start_ledger()
+            yield self
 
+    def has_driver(self) -> bool:
+        """Asks without writing, as the folder may be read-only or someone else's."""
+        import fcntl
 
-@dataclass(frozen=True)
-class Scratch:
-    """Where a training run keeps its checkpoint, and tells the driver how far that has got."""
-
-    folder: Path
-
-    def checkpoint(self) -> Path:
-        """Where it is, or is to be. A damaged one is removed, so that training starts over."""
-        import torch
-
-        path = self.folder / "checkpoint.ckpt"
         try:
-            torch.load(path, "cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, UnpicklingError):
-            path.unlink(missing_ok=True)
-        return path
+            with (self.private / "lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
-    def note_epochs(self, epochs: int) -> None:
-        write_text(self.folder / "epochs", str(epochs))
-
-    def epochs(self) -> int:
-        try:
-            return int((self.folder / "epochs").read_text())
-        except (FileNotFoundError, ValueError):
-            return 0
-
-    def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+    def _start_ledger(self) -> None:
+        """Release 0.1.0 kept none. Its receipts vouch for some files; the rest may be edited."""
+        claimed = [self.path / marker.name for marker in self.private.glob("owned/*")]
+        for ledger in ("unverified", "vouched"):
+            (self.private / ledger).mkdir(exist_ok=True)
+        vouched = set()
+        for receipt in (r for top in (*claimed, self.private) for r in top.rglob(RECEIPT)):
+            with suppress(ValueError, KeyError, TypeError, AttributeError):
+                for name, digest in json.loads(receipt.read_bytes())["files"].items():
+                    self._entry(Path(name).name, digest, "vouched").touch()
+                    vouched.add((receipt.parent / name).resolve())
+        for file in (file for top in claimed for file in _files_under(top)):
+            if file.resolve() not in vouched:
+                self._entry(file.name, checksum(file), "unverified").touch()
+        (self.private / "vouched").rename(self.private / "written")

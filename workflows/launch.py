@@ -1,7 +1,6 @@
 """From a command line, through Hydra, to a command with checked settings."""
 
 import errno
-import re
 import sys
 import tempfile
 from importlib import import_module
@@ -9,7 +8,6 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -17,11 +15,8 @@ from hemosim.errors import HemosimError, InputError
 from hemosim.files import read_yaml, suggestion, validated
 from workflows import config
 from workflows.cli import COMMANDS, CONF, default_choices, key_files
+from workflows.overrides import quoted
 
-# Their values are text, whatever Hydra's grammar would make of a space, a bracket or an accent.
-TEXT_KEYS = re.compile(
-    r"out|patient|network|data|model|labels|groups|image|train|perfusion|table|simulator|target|patient_column|cluster\.(site|address|tls_\w+|account|\w*walltime|gpu_gres)"
-)
 SUBMITTABLE = tuple(
     name for name, schema in config.SCHEMAS.items() if issubclass(schema, config.Clustered)
 )
@@ -89,14 +84,6 @@ def _check_keys(command: str, arguments: list[str]) -> None:
             raise InputError(f"{key}: unknown key for {command}{suggestion(key, known) or hint}")
 
 
-def _quoted(argument: str, sweeping: bool) -> str:
-    key, equals, value = argument.partition("=")
-    if not (equals and TEXT_KEYS.fullmatch(key)) or value == "null" or value[:1] in ("'", '"'):
-        return argument
-    values = value.split(",") if sweeping else [value]
-    return f"{key}=" + ",".join(QuotedString(text, Quote.single).with_quotes() for text in values)
-
-
 def _with_site(values: dict[str, Any]) -> None:
     """A site file replaces the defaults under `cluster`, and gives way to the command line."""
     cluster = values.get("cluster", {})
@@ -158,7 +145,7 @@ def _through_hydra(command: str, arguments: list[str], submitting: bool, dry_run
             statuses.append(_complain(f"{place}: {error.strerror or error}{advice}"))
 
     flags = [a for a in arguments if a in ("-m", "--multirun")]
-    overrides = [_quoted(a, sweeping) for a in arguments if a not in flags]
+    overrides = [quoted(a, sweeping) for a in arguments if a not in flags]
     saved = sys.argv
     with tempfile.TemporaryDirectory() as sweep:
         # Hydra needs all overrides in one run of arguments, and writes a file for each sweep.

@@ -31,8 +31,9 @@ def estimate(study: Study, samples: int) -> None:
 def fill(
     study: Study, samples: int, folder: Folder, pool: engine.Pool, retry_rejected: bool = False
 ) -> Store:
-    folder.claim(*FILES)
+    folder.claim(*FILES, campaign.REJECTED)
     data = Store.prepare(folder.path / store.NAME, study.plan, samples)
+    folder.discard(*FILES)
     revisit = []
     biased = False
     for block in range(data.blocks):

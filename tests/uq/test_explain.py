@@ -140,8 +140,38 @@ def test_delong_matches_the_definition_with_ties():
         + np.cov(kernel.mean(axis=1)) / kernel.shape[2]
     )
     areas = [metrics.roc_auc_score(outcome, each) for each in pair]
-    p = stats.chi2.sf((areas[0] - areas[1]) ** 2 / (np.array([1, -1]) @ covariance @ [1, -1]), 1)
-    assert scores.delong(outcome, *pair) == pytest.approx((*areas, p))
+    variance = np.array([1, -1]) @ covariance @ [1, -1]
+    p = 2 * stats.t.sf(abs(areas[0] - areas[1]) / np.sqrt(2 * variance), 59)
+    assert scores.compare(outcome, *pair, np.arange(60)) == pytest.approx((*areas, p))
+    # Copies of a patient's row are no new evidence.
+    thrice = np.repeat(np.arange(60), 3)
+    assert scores.compare(outcome[thrice], *pair[:, thrice], thrice)[2] == pytest.approx(
+        p, rel=0.15
+    )
+
+
+@pytest.mark.parametrize(
+    ("signals", "least", "most"), [((0, 0), 0, 0.07), ((0.4, 0.4), 0, 0.07), ((1, 0), 0.6, 1)]
+)
+def test_feature_sets_differ_only_when_they_do(signals, least, most):
+    """With leave-one-out scores of the nearest class mean, as many cohorts must be quick."""
+    random = np.random.default_rng(3)
+    outcome = np.arange(48) % 2
+    yes = outcome == 1
+
+    def held_out_scores(signal):
+        x = random.normal(size=(48, 3)) + signal * outcome[:, None]
+        means = [
+            (x[own].sum(axis=0) - x * own[:, None]) / (own.sum() - own[:, None])
+            for own in (yes, ~yes)
+        ]
+        return ((x - means[1]) ** 2 - (x - means[0]) ** 2).sum(axis=1)
+
+    found = [
+        scores.compare(outcome, *map(held_out_scores, signals), np.arange(48))[2]
+        for _ in range(300)
+    ]
+    assert least <= np.mean(np.array(found) < 0.05) <= most
 
 
 def test_metrics_are_scikit_learns():

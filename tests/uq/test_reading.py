@@ -137,12 +137,12 @@ def test_all_errors_are_listed_with_row_and_column_and_spare_the_other_rows(read
             "did you mean arteries.l_mca.diameter_mm",
         ),
         (as_csv([[*HEADER, "Age"], *ROWS]), "age is given twice"),
-        (as_csv([[*HEADER, "Right MCA"], *ROWS]), "unknown column right_mca"),
+        (as_csv([[*HEADER, "operated_sid"], *ROWS]), "did you mean operated_side"),
         (as_csv([HEADER]), "0 patients"),
         (as_csv([HEADER, *[ROWS[0]] * (MAX_ROWS + 1)]), "limit"),
         ("hello", "no header"),
     ],
-    ids=["misspelt", "twice", "informal", "empty", "long", "prose"],
+    ids=["misspelt", "twice", "slip", "empty", "long", "prose"],
 )
 def test_faults_of_a_whole_table(read, text, message):
     with pytest.raises(InputError, match=message):

@@ -10,7 +10,7 @@ import surrogate
 from benchmarks.common import HEMOSIM
 from hemosim import layout
 from workflows import cli, config
-from workflows.folder import Folder, Scratch
+from workflows.artefacts import Scratch
 
 QUICK = ["draws=512", "sobol.samples=32", "sobol.resamples=20"]
 
@@ -163,7 +163,7 @@ def test_a_search_records_divergence_resumes_and_keeps_the_old_model(hemosim_cli
 
 
 def test_a_damaged_checkpoint_is_started_over(hemosim_cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Folder, "scratch", lambda *_: Scratch(tmp_path / "scratch"))
+    monkeypatch.setattr(Scratch, "of", lambda *_: Scratch(tmp_path / "scratch"))
     (tmp_path / "scratch").mkdir()
     (tmp_path / "scratch/checkpoint.ckpt").write_bytes(b"PK\x03\x04 not a checkpoint")
     hemosim_cli("generate", "samples=80", f"out={tmp_path}")
@@ -198,17 +198,15 @@ def test_a_cohort_with_awkward_ids_and_a_bad_row(hemosim_cli, tmp_path):
     mine.write_text(sheet.read_text())
     assert "would replace" in hemosim_cli("assess", f"patient={mine}", f"out={out}", status=1).err
 
-    # Only the corrected, the changed and the damaged patient are done again.
+    # Only the corrected, the changed and the incomplete patient are done again.
     pages = [out / row["report"] for row in cohort[:3]]
-    pages[2].write_text("damaged")
     times = [page.stat().st_mtime_ns for page in pages]
+    pages[2].unlink()
+    mine.unlink()
     sheet.write_text(sheet.read_text().replace("-1", "71").replace("=1+1,70", "=1+1,75"))
     hemosim_cli(*arguments)
-    assert [page.stat().st_mtime_ns == time for page, time in zip(pages, times, strict=True)] == [
-        True,
-        False,
-        False,
-    ]
+    kept = [page.stat().st_mtime_ns == time for page, time in zip(pages, times, strict=True)]
+    assert kept == [True, False, False]
 
 
 def test_two_physics_are_never_mixed(hemosim_cli, edited_network, patient_file, tmp_path):

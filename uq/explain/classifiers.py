@@ -24,7 +24,7 @@ TREES = 150
 Predict = Callable[[Array], Array]  # the chance of the outcome, were both classes equally common
 
 
-def forest(x: Any, y: Any, seed: int, trees: int = TREES) -> Any:
+def forest(x: Any, y: Any, seed: int, trees: int) -> Any:
     return RandomForestClassifier(
         trees, min_samples_leaf=2, class_weight="balanced", random_state=seed
     ).fit(x, y)
@@ -46,7 +46,7 @@ def _svm(x: Array, y: Any, seed: int, setting: tuple[float, float]) -> Predict:
 
 
 def _forest(x: Array, y: Any, seed: int, _: None) -> Predict:
-    return _probability(forest(x, y, seed))
+    return _probability(forest(x, y, seed, TREES))
 
 
 def _xgboost(x: Array, y: Any, seed: int, depth: int) -> Predict:

@@ -61,9 +61,9 @@ def _performance(findings: Findings, metrics: dict[str, Any]) -> Section:
     ]
     if pairs := findings.comparisons():
         blocks.append(
-            "DeLong's test, on each row's mean held-out score. It treats the rows as independent "
-            "and the models as given, "
-            "and is not corrected for the number of pairs."
+            "DeLong's test on each row's mean held-out score, with a patient's rows as one "
+            "observation and the variance doubled for cross-validation. An AUC under 0.5 counts "
+            "as 0.5. It is not corrected for the number of pairs."
         )
         blocks.append(
             Table(

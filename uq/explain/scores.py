@@ -17,6 +17,8 @@ METRICS = [
     "youden_sensitivity",
     "youden_specificity",
 ]
+CHANCE = 0.5  # the AUC of guessing
+CROSS_VALIDATION_INFLATION = 2.0  # see p_value
 
 
 def auc(outcome: Any, scores: Array) -> Any:
@@ -72,20 +74,41 @@ def mean_and_interval(values: Any, folds: int) -> list[float | None]:
     ]
 
 
-def delong(outcome: Any, first: Array, second: Array) -> tuple[float, float, float]:
-    """Two AUCs on the same rows, and the two-sided p of their difference (DeLong et al. 1988)."""
-    scores, yes = np.array([first, second]), outcome == 1
-    ranks = stats.rankdata(scores, axis=1)
-    # For each row, the share of the other class that scores lower; for the noes, ranked the same
-    # way.
-    placements = [
-        (ranks[:, rows] - stats.rankdata(scores[:, rows], axis=1)) / (~rows).sum()
-        for rows in (yes, ~yes)
-    ]
-    variance = sum(np.var(each[0] - each[1], ddof=1) / each.shape[1] for each in placements)
-    a, b = placements[0].mean(axis=1).tolist()
-    return (
-        a,
-        b,
-        float(2 * stats.norm.sf(abs(a - b) / np.sqrt(variance))) if variance > 0 else float(a == b),
-    )
+def delong_terms(outcome: Any, scores: Array) -> Array:
+    """Each row's part in the error of an AUC (DeLong et al. 1988, doi:10.2307/2531595).
+
+        AUC - E[AUC] = sum over rows of (V - AUC) / n
+
+    V  the share of the other class that the row is ranked rightly against, a tie counting half
+    n  the size of the row's own class
+    """
+    ranks = stats.rankdata(scores)
+    terms = np.empty(len(scores))
+    for own, sign in ((outcome == 1, 1), (outcome == 0, -1)):
+        below = (ranks[own] - stats.rankdata(scores[own])) / (~own).sum()
+        terms[own] = sign * (below - below.mean()) / np.sqrt(own.sum() * (own.sum() - 1))
+    return terms
+
+
+def p_value(difference: float, terms: Array, patients: Any) -> float:
+    """Two-sided, for a difference in AUC between held-out scores, from its DeLong terms.
+
+    A patient's rows count as one observation (Obuchowski 1997, doi:10.2307/2533958). DeLong's
+    variance is then doubled: in cross-validation each pair of patients meets twice, as either is
+    tested on a model that the other trained, and where there is no signal the two meetings agree.
+    """
+    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], terms)
+    variance = CROSS_VALIDATION_INFLATION * (by_patient**2).sum()
+    if variance == 0:
+        return float(difference == 0)
+    return float(2 * stats.t.sf(abs(difference) / np.sqrt(variance), len(by_patient) - 1))
+
+
+def compare(outcome: Any, first: Array, second: Array, patients: Any) -> tuple[float, float, float]:
+    """Two AUCs of held-out scores on the same rows, and the p of their difference."""
+    areas = auc(outcome, np.array([first, second])).tolist()
+    terms = delong_terms(outcome, first) - delong_terms(outcome, second)
+    # On noise a held-out AUC falls far below a half, as holding a row out tilts the training set
+    # against it. That says only that there is no skill, so it counts as a half.
+    difference = max(areas[0], CHANCE) - max(areas[1], CHANCE)
+    return areas[0], areas[1], p_value(difference, terms, patients)

@@ -123,7 +123,7 @@ class Findings:
         return np.bincount(rows, found, count) / times, np.bincount(rows, wrong, count) / times
 
     def comparisons(self) -> list[list[Any]]:
-        """DeLong's test for each pair of models, then of feature sets: names, AUCs and p."""
+        """The test for each pair of models, then of feature sets: names, AUCs and p."""
         models = {name: self.by_row(name)[0] for name in self.plan.models}
         sets = {
             f"{self.plan.judge} on {name}": self.by_row(name, "sets")[0]
@@ -131,10 +131,12 @@ class Findings:
         }
         sets[f"{self.plan.judge} on every feature"] = models[self.plan.judge]
         held = np.isfinite(models[self.plan.judge])
-        if np.bincount(self.cohort.outcome[held], minlength=2).min() < 2:
+        outcome = self.cohort.outcome[held]
+        patients = self.cohort.patients[held]
+        if np.bincount(outcome, minlength=2).min() < 2:
             return []
         return [
-            [a, b, *scores.delong(self.cohort.outcome[held], group[a][held], group[b][held])]
+            [a, b, *scores.compare(outcome, group[a][held], group[b][held], patients)]
             for group in (models, sets)
             for a, b in combinations(group, 2)
         ]

@@ -18,11 +18,12 @@ from hemosim.network import Network
 from uq import cohort, wording
 from uq.options import Options
 from uq.patient import Patient
-from uq.reading import Entry, read_patients
+from uq.reading import Intake, read_intake
 from workflows import config, engine
-from workflows.folder import Artefact, Folder, fingerprint
+from workflows.artefacts import Artefact, code_stamp, fingerprint
+from workflows.folder import OWNER_ONLY, Folder
+from workflows.reports import SUMMARIES, WRITES, Reports
 
-WRITES = (cohort.PATIENTS, cohort.TABLE, cohort.INDEX)
 LISTED = 10  # patients whose result is printed
 _loading = threading.Lock()
 
@@ -57,20 +58,41 @@ def assess_patient(
             patient, models.Solver(method.network), model, method.options, spread
         )
     done.result["provenance"]["model"] = method.label
-    return artefact.commit(
-        report.write(artefact.folder, done, method.save_draws), cohort.summary(done.result)
-    )
+    with artefact.draft() as draft:
+        report.write(draft, done, method.save_draws)
+    return artefact.commit(cohort.summary(done.result))
 
 
-def read_cohort(settings: config.Assess) -> list[Entry]:
-    """Lists all errors at once, and goes on if there is anyone to assess."""
-    entries = read_patients(settings.patient or uq.EXAMPLES)
-    errors = [error for entry in entries for error in entry.errors]
-    if not any(entry.patient for entry in entries):
-        raise InputError("\n".join(errors))
-    for error in errors:
-        print(f"hemosim: {error}", file=sys.stderr)
-    return entries
+def _reports(settings: config.Assess) -> Reports:
+    return Reports(Folder(settings.out), settings.patient or uq.EXAMPLES)
+
+
+def read_cohort(settings: config.Assess) -> Intake:
+    """Lists all errors at once, and goes on if there is anyone to assess.
+
+    If there is no one, the reports that an earlier version of the file gave stop being current.
+    """
+    reports = _reports(settings)
+    intake = None
+    try:
+        intake = read_intake(reports.source, reports.is_result)
+        errors = [error for entry in intake.entries for error in entry.errors]
+        if not any(entry.patient for entry in intake.entries):
+            raise InputError("\n".join(errors + intake.notes))
+    except InputError:
+        if reports.are_of_this_source() and not getattr(settings, "dry_run", False):
+            with reports.out.driven():
+                reports.update(intake) if intake else reports.set_aside()
+        raise
+    for line in errors + intake.notes:
+        print(f"hemosim: {line}", file=sys.stderr)
+    return intake
+
+
+def prepare(settings: config.Assess, intake: Intake, folder: Folder) -> None:
+    """Before any long work: claim our files, and remove those that the patients' data outdate."""
+    folder.claim(*WRITES, reading=settings.patient)
+    _reports(settings).update(intake)
 
 
 def method_for(settings: config.Assess, network: Network, model: Path | None) -> Method:
@@ -98,28 +120,24 @@ def method_for(settings: config.Assess, network: Network, model: Path | None) ->
     return Method(network, model, label, options, settings.save_draws)
 
 
-def assess(
-    settings: config.Assess,
-    entries: list[Entry],
-    method: Method,
-    folder: Folder,
-    pool: engine.Pool,
-) -> None:
-    folder.claim(*WRITES, reading=settings.patient)
+def assess(intake: Intake, method: Method, folder: Folder, pool: engine.Pool) -> None:
+    entries = intake.entries
     patients = [entry.patient for entry in entries if entry.patient]
     names = cohort.folder_names([patient.id for patient in patients])
-    shared = method.network.fingerprint, method.label, method.options, method.save_draws
+    place = folder.path / cohort.PATIENTS
+    place.mkdir(OWNER_ONLY, exist_ok=True)
+    code = code_stamp("uq", "surrogate")
+    shared = code, method.network.fingerprint, method.label, method.options, method.save_draws
     steps = []
     for patient in patients:
-        artefact = Artefact(
-            folder.path / cohort.PATIENTS / names[patient.id], fingerprint(patient, *shared)
-        )
+        name = fingerprint(patient, *shared)
+        artefact = Artefact(folder, place / names[patient.id], name, cohort.PATIENT_FILES)
         steps.append(engine.Step(artefact, partial(assess_patient, patient, method, artefact)))
     failed = len(entries) - len(patients)
-    rows = {
-        row["id"]: row
-        for row in engine.complete(folder, pool, "assess", "patients", steps, failed=failed)
-    }
+    summaries = engine.complete(
+        folder, pool, "assess", "patients", steps, failed=failed, derived=SUMMARIES
+    )
+    rows = {row["id"]: row for row in summaries}
 
     table: list[dict[str, Any]] = [
         rows[entry.id] | {"report": f"{cohort.PATIENTS}/{names[entry.id]}/report.html"}
@@ -127,13 +145,18 @@ def assess(
         else {"id": entry.id, "status": "error", "error": "; ".join(entry.errors)}
         for entry in entries
     ]
-    cohort.write(folder.path, table)
+    with folder.publishing() as draft:
+        cohort.write(draft, table, intake.notes + cerebral.notes_with_inputs(method.network))
+        for name in SUMMARIES:  # for those who may read the reports, and no one else
+            (draft / name).chmod(place.stat().st_mode & 0o666)
     for row in [row for row in table if "report" in row] if len(table) <= LISTED else []:
         verdict = (
             f"flow doubles in {wording.percent(row['probability'])}"
-            if row["status"] == "ok"
+            if row["status"] != "contradictory"
             else "measurements contradict the anatomy"
         )
+        if row["conflicts"]:
+            verdict += f"; check {row['conflicts']}"
         print(
             f"Report: {folder.path / row['report']} ({verdict}; "
             f"{wording.percent(row['unmatched_share'])} unmatched)"
@@ -147,12 +170,16 @@ def assess(
 
 
 def main(settings: config.Assess) -> None:
-    network, entries = cerebral.closed_loop(settings.network), read_cohort(settings)
+    network = cerebral.closed_loop(settings.network)
+    intake = read_cohort(settings)
     model = None
     if settings.model != "solver":
         model = surrogate.locate(
             config.absolute(settings.model) if settings.model else surrogate.SHIPPED
         )
     method = method_for(settings, network, model)
+    for note in cerebral.notes_with_inputs(network):
+        print(f"Note: {note}")
     with engine.session(settings) as (folder, pool):
-        assess(settings, entries, method, folder, pool)
+        prepare(settings, intake, folder)
+        assess(intake, method, folder, pool)

@@ -8,11 +8,11 @@ from typing import Any
 
 from uq.explain import data, forests, report, study
 from workflows import config, engine
-from workflows.folder import Artefact, fingerprint
+from workflows.artefacts import Artefact, code_stamp, fingerprint
 
 
 def _committed(artefact: Artefact, work: Callable[[], dict[str, Any]], _: int) -> dict[str, Any]:
-    return artefact.commit([], work())
+    return artefact.commit(work())
 
 
 def main(settings: config.Explain) -> None:
@@ -33,6 +33,7 @@ def main(settings: config.Explain) -> None:
         array.tobytes() for array in (cohort.values, cohort.outcome, cohort.patients)
     )
     shared = hashlib.sha256(content).hexdigest(), cohort.values.shape, cohort.levels, plan
+    code = code_stamp("uq")
 
     work: dict[Any, Any] = (
         {"forest": partial(forests.elimination, cohort, plan.seed)}
@@ -46,21 +47,18 @@ def main(settings: config.Explain) -> None:
     with engine.session(settings) as (folder, pool):
         folder.claim(*report.FILES, reading=settings.table)
         artefacts = [
-            Artefact(folder.private / "splits" / str(key), fingerprint(shared, key)) for key in work
+            Artefact(folder, folder.private / "splits" / str(key), fingerprint(code, shared, key))
+            for key in work
         ]
         steps = [
             engine.Step(a, partial(_committed, a, each))
             for a, each in zip(artefacts, work.values(), strict=True)
         ]
-        results = dict(
-            zip(work, engine.complete(folder, pool, "explain", "tasks", steps), strict=True)
-        )
+        summaries = engine.complete(folder, pool, "explain", "tasks", steps, derived=report.FILES)
+        results = dict(zip(work, summaries, strict=True))
         forest = results.pop("forest", None)
-        print(
-            report.write(
-                folder.path,
-                study.Findings(cohort, plan, list(results.values()), forest),
-                settings.target,
-            )
-        )
+        findings = study.Findings(cohort, plan, list(results.values()), forest)
+        with folder.publishing() as draft:
+            headline = report.write(draft, findings, settings.target)
+        print(headline)
         print(f"Report: {folder.path / 'report.html'}")

@@ -9,19 +9,21 @@ from nibabel.affines import apply_affine
 
 from hemosim import tables
 from hemosim.errors import InputError
-from hemosim.files import replacing, write_text
+from hemosim.files import write_text
 from imaging import circle, numberings, patient_file, perfusion, variants, volumes
 from imaging.labels import LabelMap
 from uq.fields import FIELDS
 from workflows import config, engine
-from workflows.folder import Artefact, Folder, checksum, fingerprint
+from workflows.artefacts import Artefact, code_stamp, fingerprint, withdraw_missing
+from workflows.folder import OWNER_ONLY, Folder, checksum
 
 PATIENTS, VARIANTS, PREVALENCE = "patients", "variants.csv", "prevalence.csv"
 PERFUSION = "perfusion.csv"
+MEASURED = "measured"  # under the private folder
 
 
 def measure_map(
-    path: Path, voxel_mm: float | None, numbering: str | None, artefact: Artefact, out: Path, _: int
+    path: Path, voxel_mm: float | None, numbering: str | None, artefact: Artefact, _: int
 ) -> dict[str, Any]:
     name = volumes.stem(path)
     try:
@@ -33,12 +35,10 @@ def measure_map(
     voxels = np.vstack(
         [apply_affine(region.affine, np.argwhere(region.mask)) for region in regions]
     )
-    drawing = out / f"{name}.svg"
-    with replacing(drawing) as temporary:
-        temporary.write_bytes(patient_file.picture(found, voxels))
-    return artefact.commit(
-        [drawing], {"id": name, "file": patient_file.text(name, found)} | variants.classify(found)
-    )
+    with artefact.draft() as draft:
+        (draft / f"{name}.svg").write_bytes(patient_file.picture(found, voxels))
+    summary = {"id": name, "file": patient_file.text(name, found)}
+    return artefact.commit(summary | variants.classify(found))
 
 
 def _groups(path: Path, ids: list[str]) -> dict[str, dict[str, str]]:
@@ -65,17 +65,28 @@ def _groups(path: Path, ids: list[str]) -> dict[str, dict[str, str]]:
     return groups
 
 
+def _places(folder: Folder, name: str) -> tuple[Path, Path]:
+    """Of a patient file, which users fill in, and of our copy of it as it was measured."""
+    return folder.path / PATIENTS / f"{name}.yaml", folder.private / MEASURED / f"{name}.yaml"
+
+
+def _retract(folder: Folder, name: str) -> bool:
+    """Remove a patient file that is out of date, unless it was edited. Says whether one is left."""
+    target, original = _places(folder, name)
+    folder.discard(target.with_suffix(".yaml.new"))
+    if target.exists() and original.exists() and target.read_bytes() == original.read_bytes():
+        target.unlink()
+    return target.exists()
+
+
 def _deliver(folder: Folder, name: str, text: str) -> None:
-    """Users fill these files in, so one that is not as we last wrote it is never replaced."""
-    target, original = (
-        folder.path / PATIENTS / f"{name}.yaml",
-        folder.private / "measured" / f"{name}.yaml",
-    )
-    before = original.read_bytes() if original.exists() else None
-    if not target.exists() or target.read_bytes() in (before, text.encode()):
+    target, original = _places(folder, name)
+    changed = not original.exists() or original.read_bytes() != text.encode()
+    if not target.exists():
         write_text(target, text)
-    elif before != text.encode():
-        write_text(target.with_suffix(".yaml.new"), text)
+    elif changed and target.read_bytes() != text.encode():
+        with folder.publishing(PATIENTS) as draft:
+            write_text(draft / f"{name}.yaml.new", text)
         print(f"Kept {target}, which was edited; the new measurements are beside it, in .yaml.new")
     write_text(original, text)
 
@@ -84,7 +95,7 @@ def perfusion_of(
     subject: Path, side: str | None, voxel_mm: float | None, artefact: Artefact, _: int
 ) -> dict[str, Any]:
     try:
-        return artefact.commit([], perfusion.features(subject, side, voxel_mm))
+        return artefact.commit(perfusion.features(subject, side, voxel_mm))
     except InputError as error:
         return {"error": str(error)}
 
@@ -101,7 +112,7 @@ def _perfusion(settings: config.Measure, source: Path) -> None:
     )
     sides = groups.pop("side", None)
     with engine.session(settings) as (folder, pool):
-        folder.claim(PERFUSION)
+        folder.claim(PERFUSION, reading=settings.groups)
         steps = []
         for subject in subjects:
             try:
@@ -114,15 +125,17 @@ def _perfusion(settings: config.Measure, source: Path) -> None:
                 raise InputError(f"{settings.groups}: column side: {error}") from None
             files = {name: checksum(path) for name, path in perfusion.maps_in(subject).items()}
             artefact = Artefact(
+                folder,
                 folder.private / "perfusion" / subject.name,
-                fingerprint(files, side, settings.voxel_mm),
+                fingerprint(code_stamp("imaging", "uq"), files, side, settings.voxel_mm),
             )
             steps.append(
                 engine.Step(
                     artefact, partial(perfusion_of, subject, side, settings.voxel_mm, artefact)
                 )
             )
-        results = engine.complete(folder, pool, "measure", "subjects", steps)
+        withdraw_missing([step.artefact for step in steps], source)
+        results = engine.complete(folder, pool, "measure", "subjects", steps, derived=[PERFUSION])
         rows = [
             {"id": subject.name}
             | {column: values.get(subject.name) for column, values in groups.items()}
@@ -131,11 +144,9 @@ def _perfusion(settings: config.Measure, source: Path) -> None:
             if "error" not in found
         ]
         if columns := list(dict.fromkeys(key for row in rows for key in row)):
-            tables.write_table(
-                folder.path / PERFUSION,
-                columns,
-                [[row.get(key) for key in columns] for row in rows],
-            )
+            cells = [[row.get(key) for key in columns] for row in rows]
+            with folder.publishing() as draft:
+                tables.write_table(draft / PERFUSION, columns, cells)
             print(f"Features of {len(rows)} subjects: {folder.path / PERFUSION}")
     engine.raise_errors(results)
 
@@ -146,36 +157,40 @@ def main(settings: config.Measure) -> None:
     assert settings.labels
     paths = volumes.files_in(settings.labels)
     ids = [volumes.stem(path) for path in paths]
-    if len({name.casefold() for name in ids}) < len(ids):
-        raise InputError(
-            f"{settings.labels}: two files have the same name but for their endings or letter case"
-        )
     groups = _groups(settings.groups, ids) if settings.groups else None
     with engine.session(settings) as (folder, pool):
-        folder.claim(PATIENTS, VARIANTS, *([PREVALENCE] if groups else []))
-        out, work = folder.path / PATIENTS, []
+        folder.claim(PATIENTS, VARIANTS, *([PREVALENCE] if groups else []), reading=settings.groups)
+        out = folder.path / PATIENTS
+        out.mkdir(OWNER_ONLY, exist_ok=True)
+        reading = settings.voxel_mm, settings.numbering
+        steps = []
         for path, name in zip(paths, ids, strict=True):
             artefact = Artefact(
-                folder.private / "measured" / f"{name}.done",
-                fingerprint(checksum(path), settings.voxel_mm, settings.numbering),
+                folder,
+                folder.private / MEASURED / f"{name}.done",
+                fingerprint(code_stamp("imaging", "uq"), checksum(path), reading),
+                [out / f"{name}.svg"],
             )
-            task = partial(measure_map, path, settings.voxel_mm, settings.numbering, artefact, out)
-            work.append(engine.Step(artefact, task))
-        rows = engine.complete(folder, pool, "measure", "maps", work)
+            steps.append(engine.Step(artefact, partial(measure_map, path, *reading, artefact)))
+        artefacts = [step.artefact for step in steps]
+        outdated = [each.folder.stem for each in artefacts if each.committed() is None]
+        withdrawn = [place.stem for place in withdraw_missing(artefacts, settings.labels)]
+        edited = [name for name in outdated + withdrawn if _retract(folder, name)]
+        for name in withdrawn:
+            _places(folder, name)[1].unlink(missing_ok=True)
+        derived = [VARIANTS, PREVALENCE]
+        rows = engine.complete(folder, pool, "measure", "maps", steps, derived=derived)
         measured = [row for row in rows if "error" not in row]
         for row in measured:
             _deliver(folder, row["id"], row["file"])
-        if measured:
-            tables.write_table(
-                folder.path / VARIANTS,
-                variants.COLUMNS,
-                [[row[c] for c in variants.COLUMNS] for row in measured],
-            )
-            print(f"{len(measured)} patient files, with pictures to check them by: {out}")
-        if groups:
-            tables.write_table(
-                folder.path / PREVALENCE,
-                variants.COMPARISON_COLUMNS,
-                variants.compare(measured, groups),
-            )
+        for name in sorted(set(edited) - {row["id"] for row in measured}):
+            print(f"Kept {out / name}.yaml, which was edited, though its map is gone or refused")
+        with folder.publishing() as draft:
+            if measured:
+                cells = [[row[column] for column in variants.COLUMNS] for row in measured]
+                tables.write_table(draft / VARIANTS, variants.COLUMNS, cells)
+                print(f"{len(measured)} patient files, with pictures to check them by: {out}")
+            if groups:
+                comparisons = variants.compare(measured, groups)
+                tables.write_table(draft / PREVALENCE, variants.COMPARISON_COLUMNS, comparisons)
     engine.raise_errors(rows)

@@ -25,6 +25,7 @@ def main(settings: config.Restenosis) -> None:
     with engine.session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
         found = study_driver.analyse(study, data)
-        print(restenosis.write(folder.path, found, settings.scenario))
+        with folder.publishing() as draft:
+            print(restenosis.write(draft, found, settings.scenario))
     print(f"Report: {folder.path / REPORT}")
     study_driver.raise_failures(study, found, folder)

@@ -12,7 +12,8 @@ def main(settings: config.Run) -> None:
     if settings.dry_run:
         return generate.estimate(simulator, settings)
     with engine.session(settings) as (folder, pool):
-        folder.claim(*train.WRITES, *assess.WRITES)
+        folder.claim(*train.WRITES)
+        assess.prepare(settings, cohort, folder)
         campaign.run(simulator, settings.samples, folder, pool)
         method = assess.method_for(settings, simulator.network, train.train(settings, folder, pool))
-        assess.assess(settings, cohort, method, folder, pool)
+        assess.assess(cohort, method, folder, pool)

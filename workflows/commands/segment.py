@@ -10,9 +10,12 @@ from hemosim.errors import InputError
 from hemosim.files import write_json
 from imaging import segmenting, subjects, volumes
 from workflows import config, engine
-from workflows.folder import Artefact, Folder, Scratch, checksum, fingerprint
+from workflows.artefacts import Artefact, Scratch, code_stamp, fingerprint, withdraw_missing
+from workflows.folder import OWNER_ONLY, Folder, checksum
 
 MODEL, LABELS = "segmenter", "labels"
+METRICS = "metrics.json"
+MODEL_FILES = (segmenting.DESCRIPTION, segmenting.WEIGHTS, METRICS)
 METRICS_VERSION = 1
 EPOCHS, EPOCHS_BY_ARTERY = 40, 200
 
@@ -39,12 +42,10 @@ def train_model(
     )
     model = training.fit(sets[0], plan, scratch.checkpoint(), scratch.note_epochs, sets[1])
     metrics = training.scores(model, sets[0], sets[1], plan)
-    artefact.set_aside_other()
-    model.save(artefact.folder)
-    write_json(artefact.folder / "metrics.json", {"format_version": METRICS_VERSION} | metrics)
-    summary = artefact.commit(
-        [segmenting.DESCRIPTION, segmenting.WEIGHTS, "metrics.json"], metrics["test"]
-    )
+    with artefact.draft() as draft:
+        model.save(draft)
+        write_json(draft / METRICS, {"format_version": METRICS_VERSION} | metrics)
+    summary = artefact.commit(metrics["test"])
     scratch.clear()
     return summary
 
@@ -61,10 +62,12 @@ def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.
     settings = settings.model_copy(update={"epochs": epochs})
     files = [{name: list(map(checksum, pair)) for name, pair in pairs.items()} for pairs in sets]
     name = fingerprint(
-        files, settings.model_dump(exclude={"out", "cluster", "train", "image", "model"})
+        code_stamp("imaging"),
+        files,
+        settings.model_dump(exclude={"out", "cluster", "train", "image", "model"}),
     )
-    artefact = Artefact(folder.path / MODEL, name)
-    scratch = folder.scratch(artefact)
+    artefact = Artefact(folder, folder.path / MODEL, name, MODEL_FILES, costly=True)
+    scratch = Scratch.of(artefact)
     folder.claim(MODEL, artefact.previous.name)
     task = partial(train_model, settings, sets, scratch, artefact)
     (test,) = engine.complete(
@@ -83,16 +86,18 @@ def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.
 
 
 def label_image(
-    path: Path, model: Path, voxel_mm: float | None, artefact: Artefact, target: Path, cores: int
+    path: Path, model: Path, voxel_mm: float | None, artefact: Artefact, cores: int
 ) -> dict[str, Any]:
     torch.set_num_threads(cores)
     try:
         volume = volumes.read(path, voxel_mm)
         segmenter = segmenting.Model.load(model)
-        volumes.write_labels(target, segmenter.segment(volume), volume, segmenter.note)
+        labels = segmenter.segment(volume)
+        with artefact.draft() as draft:
+            volumes.write_labels(draft / artefact.paths[0].name, labels, volume, segmenter.note)
     except InputError as error:
         return {"error": str(error)}
-    return artefact.commit([target], {})
+    return artefact.commit({})
 
 
 def _label(
@@ -100,26 +105,26 @@ def _label(
 ) -> None:
     paths, work = volumes.files_in(images), []
     folder.claim(LABELS)
+    (folder.path / LABELS).mkdir(OWNER_ONLY, exist_ok=True)
     shared = (
+        code_stamp("imaging"),
         checksum(model / segmenting.WEIGHTS),
         checksum(model / segmenting.DESCRIPTION),
         settings.voxel_mm,
     )
     for path in paths:
         name = volumes.stem(path)
-        artefact = Artefact(
-            folder.private / "labelled" / f"{name}.done", fingerprint(checksum(path), shared)
-        )
         target = folder.path / LABELS / f"{name}.nii.gz"
+        receipts = folder.private / "labelled" / f"{name}.done"
+        artefact = Artefact(folder, receipts, fingerprint(checksum(path), shared), [target])
         if target.resolve() == path.resolve():
             raise InputError(
                 f"image: {path} would be replaced by its own labels; choose another out"
             )
         work.append(
-            engine.Step(
-                artefact, partial(label_image, path, model, settings.voxel_mm, artefact, target)
-            )
+            engine.Step(artefact, partial(label_image, path, model, settings.voxel_mm, artefact))
         )
+    withdraw_missing([step.artefact for step in work], images)
     rows = engine.complete(folder, pool, "segment", "images", work, gpu=True)
     engine.raise_errors(rows)
     print(f"Label maps: {folder.path / LABELS}")

@@ -50,12 +50,14 @@ def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
     return circulation.network_of(data), np.array(inputs)
 
 
-def _calibrated(path: Path, network: Network) -> dict[str, Array]:
+def _calibrated(path: Path, network: Network) -> tuple[dict[str, Array], list[str]]:
+    """The inputs before and after surgery, and notes on how the patient was taken."""
     from uq import reading, surgery, wording
     from uq.models import Guarded, Solver
     from uq.uncertainty import Uncertainty
 
-    entry, *others = reading.read_patients(path)
+    intake = reading.read_intake(path)
+    entry, *others = intake.entries
     if others or not entry.patient:
         raise InputError(
             f"{path}: simulate takes one patient, not a cohort"
@@ -70,7 +72,8 @@ def _calibrated(path: Path, network: Network) -> dict[str, Array]:
             f"{path}: the values as measured cannot be matched: "
             f"{wording.unmatched_reason(before.short[0])}"
         )
-    return {"": before.inputs, AFTER: surgery.reopened(before.inputs, case.side)}
+    notes = [MEAN_ONLY, *dict.fromkeys([*intake.notes, *entry.patient.remarks])]
+    return {"": before.inputs, AFTER: surgery.reopened(before.inputs, case.side)}, notes
 
 
 def _figure(path: Path, runs: dict[str, Waveforms]) -> None:
@@ -141,21 +144,24 @@ def _write(folder: Path, run: Waveforms, summary: dict[str, Any]) -> None:
 
 def main(settings: config.Simulate) -> None:
     states: dict[str, Any] = {"": None}
+    notes: list[str] = []
     if settings.data:
         network, states[""] = _replayed(settings)
     else:
         network = load_network(settings.network)
-        states = _calibrated(settings.patient, network) if settings.patient else states
-    with Folder(settings.out).driven() as folder:
-        folder.claim(*FILES, *filter(None, states))
+        if settings.patient:
+            states, notes = _calibrated(settings.patient, network)
+    with Folder(settings.out).driven(settings.confidential) as folder, folder.publishing() as draft:
+        afterwards = [f"{AFTER}/{name}" for name in FILES]
+        folder.claim(*FILES, *([AFTER] if AFTER in states else []), *afterwards)
+        folder.discard(*FILES, AFTER)
         runs = {}
         for state, inputs in states.items():
             started = time.perf_counter() - compiling.Kernel.compile_seconds
             runs[state] = waveforms.simulate(
                 network, inputs, settings.scheme, settings.steps, settings.cell_ms
             )
-            if settings.patient:
-                runs[state] = replace(runs[state], notes=(*runs[state].notes, MEAN_ONLY))
+            runs[state] = replace(runs[state], notes=(*runs[state].notes, *notes))
             summary: dict[str, Any] = {
                 "solve_seconds": time.perf_counter() - compiling.Kernel.compile_seconds - started,
                 "scheme": settings.scheme,
@@ -163,10 +169,8 @@ def main(settings: config.Simulate) -> None:
             }
             if inputs is not None:
                 summary["inputs"] = dict(zip(layout.INPUTS, inputs.ravel().tolist(), strict=True))
-            _write(folder.path / state, runs[state], summary)
-        if AFTER not in states:
-            folder.discard(AFTER)
-        _figure(folder.path / "waveforms.svg", runs)
+            _write(draft / state, runs[state], summary)
+        _figure(draft / "waveforms.svg", runs)
     print(
         f"Wrote {', '.join(FILES)} to {folder.path}"
         + (f"; after surgery: {AFTER}/" if AFTER in runs else "")

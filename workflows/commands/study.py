@@ -117,7 +117,8 @@ def _run(settings: config.Study, model: Model, design: Design, simulate: Isolate
         found = study_driver.analyse(study, data, after.unrepeatable or before.unrepeatable)
         numbers = {name: each.summary for name, each in found.outputs.items() if each.summary}
         title = f"Uncertainty and sensitivity of {model.function.name}"
-        found.write(folder.path, {"outputs": numbers}, title, _headline(found))
+        with folder.publishing() as draft:
+            found.write(draft, {"outputs": numbers}, title, _headline(found))
     if found.unrepeatable:
         print(found.unrepeatable_warning)
     print(f"{_headline(found)}\nReport: {folder.path / results.REPORT}")

@@ -68,7 +68,7 @@ def main(settings: config.Clustered, arguments: list[str], dry_run: bool) -> Non
             )
             print(f"# Each {'GPU' if gpu else 'CPU'} worker\n{worker}")
         return
-    with folder.driven():
+    with folder.driven(settings.confidential):
         (folder.private / "logs").mkdir(exist_ok=True)
         write_text(_script_path(folder), script)
     number = slurm.call(

@@ -11,7 +11,8 @@ from surrogate import search
 from surrogate.recipe import Recipe, check_size
 from surrogate.search import Trial
 from workflows import circulation, config, engine, fitting, store
-from workflows.folder import Artefact, Folder, fingerprint
+from workflows.artefacts import Artefact, Scratch, code_stamp, fingerprint
+from workflows.folder import Folder
 from workflows.store import Store
 
 MODEL = "surrogate"
@@ -31,10 +32,10 @@ def _trials(
     """Train each recipe on so many samples. Trials that any earlier search has run are kept."""
     steps = []
     for slot, (recipe, samples) in enumerate(plans):
-        name = fingerprint(data.experiment, data.samples, recipe, samples)
-        artefact = Artefact(folder.private / "trials" / name, name)
+        name = fingerprint(code_stamp("surrogate"), data.experiment, data.samples, recipe, samples)
+        artefact = Artefact(folder, folder.private / "trials" / name, name)
         work = fitting.Work(
-            fitting.Data.of(data), recipe, samples, artefact, folder.scratch(artefact), slot
+            fitting.Data.of(data), recipe, samples, artefact, Scratch.of(artefact), slot
         )
         steps.append(
             engine.Step(artefact, partial(fitting.trial, work), recipe.epochs, work.scratch)
@@ -70,10 +71,15 @@ def train(settings: config.Train, folder: Folder, pool: engine.Pool) -> Path:
     by_size = _trials(data, folder, pool, [(recipe, size) for size in sizes]) if sizes else []
 
     name = fingerprint(
-        data.experiment, data.samples, recipe, sizes, [(t.recipe, t.score) for t in trials]
+        code_stamp("surrogate"),
+        data.experiment,
+        data.samples,
+        recipe,
+        sizes,
+        [(t.recipe, t.score) for t in trials],
     )
-    artefact = Artefact(folder.path / MODEL, name)
-    work = fitting.Work(fitting.Data.of(data), recipe, None, artefact, folder.scratch(artefact), 0)
+    artefact = Artefact(folder, folder.path / MODEL, name, fitting.MODEL_FILES, costly=True)
+    work = fitting.Work(fitting.Data.of(data), recipe, None, artefact, Scratch.of(artefact), 0)
     task = partial(fitting.final, work, trials, dict(zip(sizes, by_size, strict=True)))
     step = engine.Step(artefact, task, recipe.epochs, work.scratch)
     (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=True)

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: oracles, phantoms, and readers of what users read."""

@@ -1,0 +1,113 @@
+"""The patients' reports in an `out` folder, kept in step with the file that they were read from."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hemosim.files import write_json
+from uq import cohort
+from uq.reading import Intake
+from workflows.artefacts import fingerprint
+from workflows.folder import OWNER_ONLY, RECEIPT, Folder, remove_if_empty
+
+PREVIOUS = f"{cohort.PATIENTS}-previous"
+SUMMARIES = (cohort.TABLE, cohort.INDEX)
+WRITES = (cohort.PATIENTS, PREVIOUS, *SUMMARIES)
+REGISTER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Reports:
+    """`source` is the file or folder of patients that this run was given.
+
+    A register holds, for each report, digests of its source and of its patient's data. It has no IDs.
+    """
+
+    out: Folder
+    source: Path
+
+    @property
+    def current(self) -> Path:
+        return self.out.path / cohort.PATIENTS
+
+    @property
+    def _register_path(self) -> Path:
+        return self.out.private / "reports.json"
+
+    @property
+    def _source_digest(self) -> str:
+        return fingerprint(str(self.source.resolve()))
+
+    def _register(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._register_path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def are_of_this_source(self) -> bool:
+        return bool(self._register().get("source") == self._source_digest)
+
+    def is_result(self, path: Path) -> bool:
+        """Where the patients' folder is also `out`, it holds our files among theirs."""
+        if path.parent.resolve() != self.out.path.resolve():
+            return False
+        return self.out.wrote(path) or (path.is_dir() and path.name in WRITES)
+
+    def _folders(self) -> list[Path]:
+        """Of each patient that has any of our files, current or set aside."""
+        places = (self.current, self.out.path / PREVIOUS)
+        files = (file for place in places for file in sorted(place.glob("*/*")))
+        ours = (RECEIPT, *cohort.PATIENT_FILES)
+        return list(dict.fromkeys(file.parent for file in files if file.name in ours))
+
+    def _move(self, folder: Path, place: Path) -> None:
+        if folder.parent != place:
+            place.mkdir(OWNER_ONLY, exist_ok=True)
+            self.out.move(folder, place / folder.name)
+
+    def set_aside(self) -> None:
+        """The source can no longer be read, so no report is known to be current; none is lost."""
+        self.out.discard(*SUMMARIES)
+        for folder in self._folders():
+            self._move(folder, self.out.path / PREVIOUS)
+
+    def update(self, intake: Intake) -> None:
+        """Remove what the source no longer says, and set aside what came from another source."""
+        patients = [entry.patient for entry in intake.entries if entry.patient]
+        names = cohort.folder_names([patient.id for patient in patients])
+        wanted = {names[patient.id]: fingerprint(patient) for patient in patients}
+        register = self._register()
+        if register.get("intake") != fingerprint(intake):
+            self.out.discard(*SUMMARIES)
+
+        reports = {}
+        for folder in self._folders():
+            key = fingerprint(folder.name)
+            known = register.get("reports", {}).get(key, {})
+            if folder.name in wanted and known.get("patient") == wanted[folder.name]:
+                self._move(folder, self.current)
+            elif folder.name in wanted or known.get("source") == self._source_digest:
+                self._withdraw(folder, folder.name in wanted)
+            else:
+                if folder.parent == self.current:
+                    print(f"Moved {folder}, which is not from {self.source}, to {PREVIOUS}")
+                self._move(folder, self.out.path / PREVIOUS)
+                reports[key] = known
+        remove_if_empty(self.out.path / PREVIOUS)
+        for name, digest in wanted.items():
+            reports[fingerprint(name)] = {"source": self._source_digest, "patient": digest}
+        write_json(
+            self._register_path,
+            {
+                "format_version": REGISTER_VERSION,
+                "source": self._source_digest,
+                "intake": fingerprint(intake),
+                "reports": reports,
+            },
+        )
+
+    def _withdraw(self, folder: Path, to_be_redone: bool) -> None:
+        self.out.discard(folder)
+        if folder.exists() and not to_be_redone:
+            print(f"Kept what someone else wrote or changed in {folder}, which is out of date")
