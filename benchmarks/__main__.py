@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks import inputs
-from benchmarks.cohorts import write_cohort
-from benchmarks.common import HEMOSIM, header, metered
+from benchmarks.common import header, metered
+from tests.support import input_files
+from tests.support.environment import HEMOSIM
+from tests.support.input_files import write_cohort
 
 STARTS = ("cold", "small", "usual", "large")
 SIMULATOR = Path(__file__).resolve().parents[1] / "examples/simulator/platelets.yaml"
@@ -54,24 +55,24 @@ class Bench:
         return self.hemosim("generate", *keys, out=self.data(samples))
 
     def tree(self, vessels: int) -> Path:
-        return inputs.write_tree(self.new("tree.yaml"), vessels, self.seed)
+        return input_files.write_tree(self.new("tree.yaml"), vessels, self.seed)
 
     def assess(self, patients: int) -> list[Any]:
         cohort = write_cohort(self.new("cohort.csv"), patients, self.seed)
         return self.hemosim("assess", f"patient={cohort}")
 
     def train_segmenter(self, epochs: int, out: Path | None = None) -> list[Any]:
-        scans = inputs.write_scans(self.new(), 3, self.seed)
+        scans = input_files.write_scans(self.new(), 3, self.seed)
         return self.hemosim("segment", f"train={scans}", f"epochs={epochs}", out=out)
 
     def segment(self, slices: int) -> list[Any]:
         if not (model := self.folder / "segmented").exists():
             metered(self.train_segmenter(1, model))
-        image = inputs.write_volume(self.new("image.nii"), slices, self.seed)
+        image = input_files.write_volume(self.new("image.nii"), slices, self.seed)
         return self.hemosim("segment", f"image={image}", f"model={model}")
 
     def explain(self, rows: int) -> list[Any]:
-        table = inputs.write_cases(self.new("cases.csv"), rows, 20, self.seed)
+        table = input_files.write_cases(self.new("cases.csv"), rows, 20, self.seed)
         splits = ["repeats=2", "folds=3"] if rows < 100 else []
         return self.hemosim("explain", f"table={table}", "target=outcome", *splits)
 
@@ -120,7 +121,9 @@ def cases(b: Bench) -> dict[str, Case]:
         "measure": Case(
             "maps",
             (1, 20),
-            lambda n: b.hemosim("measure", f"labels={inputs.write_maps(b.new('maps'), n, b.seed)}"),
+            lambda n: b.hemosim(
+                "measure", f"labels={input_files.write_maps(b.new('maps'), n, b.seed)}"
+            ),
         ),
         "segment-train": Case("epochs", (1, 40), b.train_segmenter),
         "segment": Case("slices", (16, 250), b.segment),

@@ -9,11 +9,15 @@ from unittest import mock
 
 import hemosim
 from benchmarks.common import command, header, seconds, show
-from workflows import campaign, cli, config, engine
-from workflows.circulation import Circulation
+from workflows import campaign, cli
+from workflows.clusters.pool import Job
 from workflows.commands import generate
 from workflows.progress import Progress
+from workflows.session import open_session
+from workflows.settings.commands import ClusterCommandSettings
+from workflows.settings.groups import ProcessSettings
 from workflows.store import Store
+from workflows.tasks.circulation_blocks import Circulation
 
 SAMPLES, BLOCK = 200_000, generate.BLOCK_SIZES["implicit"]
 
@@ -21,8 +25,8 @@ SAMPLES, BLOCK = 200_000, generate.BLOCK_SIZES["implicit"]
 def costs_per_block(simulator: Circulation, out: Path) -> None:
     block = campaign.simulate_samples(simulator, range(BLOCK))
     solving = seconds(lambda: campaign.simulate_samples(simulator, range(BLOCK)))
-    cluster = config.Local(kind="processes", workers=2, trials_per_gpu=1)
-    with engine.session(config.Stage(out=out, cluster=cluster, seed=0)) as (folder, pool):
+    cluster = ProcessSettings(workers=2, trials_per_gpu=1)
+    with open_session(ClusterCommandSettings(out=out, cluster=cluster)) as (folder, pool):
         store = Store.prepare(out / "dataset.zarr", simulator.plan, 50 * BLOCK)
 
         def commit_all() -> None:
@@ -36,7 +40,7 @@ def costs_per_block(simulator: Circulation, out: Path) -> None:
         def empty_tasks(count: int) -> None:
             with Progress(folder, "empty", "tasks", count) as progress:
                 pool.run(
-                    engine.Job(
+                    Job(
                         [partial(abs, i) for i in range(count)],
                         progress,
                         lambda *_: progress.advance(1),

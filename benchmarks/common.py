@@ -6,19 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
-import hemosim
-from hemosim import designs
-from hemosim.network import Array
-from hemosim.numerics.tables import VECTOR_BYTES
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-HEMOSIM = [sys.executable, "-m", "workflows"]
+from hemosim.numerics.workspace import VECTOR_BYTES
+from tests.support.environment import HEMOSIM
 
 
 def header() -> int:
@@ -72,7 +66,3 @@ def command(*arguments: Any) -> tuple[float, float]:
     wall, memory, said = metered([*HEMOSIM, *arguments])
     print(*said, sep="\n")
     return wall, memory
-
-
-def fresh(design: str, count: int, seed: int) -> Array:
-    return designs.draw(design, seed, np.arange(count), hemosim.load_network())

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from benchmarks.common import header, show
-from uq.explain import classifiers, data, study
+from uq.explain import classifiers, data, evaluation
 
 ROWS, FEATURES = 48, 6
 SETS = {"first": [0, 1, 2], "second": [3, 4, 5]}
@@ -26,7 +26,7 @@ def noise(seed: int, rows_each: int, signal: float) -> data.Cohort:
     return data.Cohort(names[:FEATURES], values, {}, outcome, "1", patients, names)
 
 
-def findings(cohort: data.Cohort, model: str, folds: int, repeats: int) -> study.Findings:
+def findings(cohort: data.Cohort, model: str, folds: int, repeats: int) -> evaluation.Findings:
     """The held-out scores of `explain`, without its explanations."""
     splits = []
     for number, (train, test) in enumerate(data.splits(cohort, folds, repeats, 0)):
@@ -36,7 +36,9 @@ def findings(cohort: data.Cohort, model: str, folds: int, repeats: int) -> study
             predict = classifiers.fit(model, cohort, train, prepare, number)
             found[name] = predict(cohort.values[test])
         splits.append({"test": test, "scores": found, "sets": found})
-    return study.Findings(cohort, study.Plan((model,), SETS, folds, 0), splits, None)
+    return evaluation.Findings(
+        cohort, evaluation.Evaluation((model,), SETS, folds, 0), splits, None
+    )
 
 
 if __name__ == "__main__":

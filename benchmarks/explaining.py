@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.common import SHARED, command, header, show
+from benchmarks.common import command, header, show
+from tests.support.environment import SHARED
 
 
 def explain(out: Path, *keys: str) -> float:

@@ -11,10 +11,11 @@ import torch
 
 import hemosim
 import surrogate
-from benchmarks.common import fresh, header, seconds, show
-from hemosim import designs, layout
+from benchmarks.common import header, seconds, show
+from hemosim.cerebral import designs, variables
 from surrogate import search, training
 from surrogate.recipe import Recipe, split
+from tests.support.samples import fresh
 
 RECIPES = [Recipe("guided", 2, 64, 512, 0.004, 1), Recipe("paper", 7, 200, 3000, 10**-2.5, 1)]
 SPACE = {
@@ -61,11 +62,16 @@ if __name__ == "__main__":
         difference = np.abs(outputs["cuda"] - outputs["cpu"])
         show(
             "Largest difference in flow, GPU against CPU",
-            difference[:, layout.FLOWS].max(),
+            difference[:, variables.FLOWS].max(),
             "mL/min",
             0.01,
         )
-        show("Largest difference in pressure", difference[:, layout.PRESSURES].max(), "mmHg", 0.003)
+        show(
+            "Largest difference in pressure",
+            difference[:, variables.PRESSURES].max(),
+            "mmHg",
+            0.003,
+        )
         with ThreadPoolExecutor(TRIALS_PER_GPU) as threads:
             trials = threads.map(
                 lambda recipe: train(recipe, "cuda").ending, search.grid(RECIPES[1], SPACE)

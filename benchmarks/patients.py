@@ -7,22 +7,25 @@ from pathlib import Path
 import hemosim
 import surrogate
 import uq
-from benchmarks.cohorts import write_cohort
 from benchmarks.common import command, header, seconds, show
-from uq import propagation, reading, sensitivity, wording
-from uq.models import Guarded, Solver
-from uq.surgery import Case, mca
-from uq.uncertainty import Uncertainty
+from tests.support.input_files import write_cohort
+from uq import formatting
+from uq.patients import intake, propagation, sensitivity
+from uq.patients.predictors import Solver, WithSolverFallback
+from uq.patients.surgery import Case, mca
+from uq.patients.uncertainty import Uncertainty
 
 SOLVER_DRAWS = 8192
 
 
 def stages(seed: int) -> None:
     solver, model = Solver(hemosim.load_network()), surrogate.load(device="cpu")
-    for entry in reading.read_patients(uq.EXAMPLES):
+    for entry in intake.read_patients(uq.EXAMPLES):
         assert entry.patient
         uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
-        case, exact = (Case(uncertainty, Guarded(each, solver)) for each in (model, solver))
+        case, exact = (
+            Case(uncertainty, WithSolverFallback(each, solver)) for each in (model, solver)
+        )
         for name, each, count in (
             ("surrogate", case, 100_000),
             ("surrogate", case, SOLVER_DRAWS),
@@ -31,9 +34,9 @@ def stages(seed: int) -> None:
             outcomes = propagation.propagate(each, count, "sobol", 0).outcomes
             risk = propagation.risk(outcomes.increase[:, mca(case.side)], outcomes.matched, True)
             print(
-                f"{entry.id}, {name}, {count} draws: {wording.percent(risk['probability'])}",
-                f"({wording.interval(risk['interval'])}),",
-                f"{wording.percent(1 - outcomes.matched.mean())} unmatched",
+                f"{entry.id}, {name}, {count} draws: {formatting.percent(risk['probability'])}",
+                f"({formatting.interval(risk['interval'])}),",
+                f"{formatting.percent(1 - outcomes.matched.mean())} unmatched",
             )
         seed += 1
         show(

@@ -14,19 +14,11 @@ from scipy.stats import qmc
 from benchmarks.common import header, show
 from hemosim import restenosis
 from hemosim.network import Array
-from hemosim.restenosis import DEFAULTS, RANGES, Settings, flow, lumen
+from hemosim.restenosis import DEFAULTS, RANGES, Settings
+from tests.support.flow_oracles import poiseuille_error
 
 RUNS = 128
 FINER = Settings(nodes_per_mm=80, hours_between_flows=4)
-
-
-def poiseuille_error(velocity_m_s: float, width_mm: float, nodes_per_mm: int) -> float:
-    """The largest relative error of the wall shear, 6 mu Q / H^2, along a straight channel."""
-    outline = np.full((2, lumen.COLUMNS), width_mm / 2)
-    exact = 6 * flow.VISCOSITY_PA_S * velocity_m_s * 1e-3 / (1e-3 * width_mm) ** 2
-    return float(
-        abs(flow.Flow(velocity_m_s, nodes_per_mm).wall_shear_pa(outline) / exact - 1).max()
-    )
 
 
 def runs(settings: Settings, seed: int, scenarios: list[int]) -> tuple[Array, Array]:

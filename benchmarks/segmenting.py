@@ -8,10 +8,11 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
-from benchmarks import phantoms
-from benchmarks.common import SHARED, command, header, show
+from benchmarks.common import command, header, show
 from imaging import volumes
 from imaging.labels import LabelMap
+from tests.support import phantoms
+from tests.support.environment import SHARED
 
 MRA = [
     f"train={SHARED / 'data/angiography/icbm_mra'}",

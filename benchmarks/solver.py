@@ -8,12 +8,14 @@ import numba
 import numpy as np
 
 import hemosim
-from benchmarks.common import SHARED, command, fresh, header, seconds, show
-from hemosim import cerebral, layout
-from hemosim.numerics.tables import DOUBLE
-from hemosim.schemes import implicit, implicit_step
+from benchmarks.common import command, header, seconds, show
+from hemosim.cerebral import circulation, variables
+from hemosim.schemes import SCHEMES
+from hemosim.schemes.implicit import assembly, stepping
+from tests.support.environment import SHARED
+from tests.support.samples import fresh
 
-CONVERGED = hemosim.Resolution(steps=800, cell_ms=3.0, tolerance_mmhg=1e-4, packing=DOUBLE)
+CONVERGED = hemosim.Resolution(steps=800, cell_ms=3.0, tolerance_mmhg=1e-4, precision="double")
 
 
 def batch(seed: int) -> float:
@@ -37,8 +39,8 @@ def accuracy(seed: int) -> None:
     ]
     show("Beats to a periodic state", usual.beats.mean())
     for name, part, unit, mae, tail in (
-        ("Flow", layout.FLOWS, "mL/min", 0.15, 2),
-        ("Pressure", layout.PRESSURES, "mmHg", 0.06, 1),
+        ("Flow", variables.FLOWS, "mL/min", 0.15, 2),
+        ("Pressure", variables.PRESSURES, "mmHg", 0.06, 1),
     ):
         show(f"{name} MAE against a converged float64 solution", error[:, part].mean(), unit, mae)
         show(f"{name} error, 99.9th percentile", np.percentile(error[:, part], 99.9), unit, tail)
@@ -49,13 +51,15 @@ def reference(seed: int, implicit_ms: float) -> None:
     for sample, artery in enumerate(
         ["acoa", "r_pcoa", "l_pcoa", "r_a1", "l_a1", "r_p1", "l_p1", "acoa"]
     ):
-        inputs[sample, layout.flow_of(artery)] = layout.ABSENT_MM
+        inputs[sample, variables.flow_of(artery)] = variables.ABSENT_MM
     print(
         "Of 32 samples, 8 have a 0.1 mm artery and",
-        f"{(inputs[:, layout.RATIO] > 80).any(axis=1).sum()} a stenosis over 80 %",
+        f"{(inputs[:, variables.RATIO] > 80).any(axis=1).sum()} a stenosis over 80 %",
     )
-    one_beat = hemosim.Resolution(5000, 8.0, 1.0, DOUBLE, max_beats=1)
-    hemosim.solve(layout.typical_inputs(), scheme="lax_wendroff", resolution=one_beat)  # compiles
+    one_beat = hemosim.Resolution(5000, 8.0, 1.0, "double", max_beats=1)
+    hemosim.solve(
+        variables.typical_inputs(), scheme="lax_wendroff", resolution=one_beat
+    )  # compiles
     outputs = []
     each = (
         seconds(lambda: outputs.append(hemosim.solve(inputs, scheme="lax_wendroff").outputs)) / 32
@@ -63,8 +67,8 @@ def reference(seed: int, implicit_ms: float) -> None:
     difference = np.abs(outputs[0] - hemosim.solve(inputs, resolution=CONVERGED).outputs)
     show("Lax-Wendroff, per run", each, "s")
     show("The default scheme is faster by", 1e3 * each / implicit_ms, "times")
-    show("Flow MAE between the schemes", difference[:, layout.FLOWS].mean(), "mL/min", 0.5)
-    show("Pressure MAE between the schemes", difference[:, layout.PRESSURES].mean(), "mmHg", 0.2)
+    show("Flow MAE between the schemes", difference[:, variables.FLOWS].mean(), "mL/min", 0.5)
+    show("Pressure MAE between the schemes", difference[:, variables.PRESSURES].mean(), "mmHg", 0.2)
 
 
 def single_runs() -> None:
@@ -92,9 +96,9 @@ def single_runs() -> None:
 
 def vector_instructions(seed: int) -> None:
     network = hemosim.load_network()
-    anatomy = cerebral.anatomy_of(fresh("paper", 1, seed), network)
-    model = implicit.prepare(anatomy, cerebral.probes(network), cerebral.FOR_MEANS["implicit"])[0]
-    compiled = numba.njit(implicit_step.beat, error_model="numpy")
+    anatomy = circulation.anatomy_of(fresh("paper", 1, seed), network)
+    model = assembly.prepare(anatomy, circulation.probes(network), SCHEMES["implicit"].for_means)[0]
+    compiled = numba.njit(stepping.beat, error_model="numpy")
     compiled(model)
     code = compiled.inspect_asm(compiled.signatures[0])
     arithmetic = re.findall(

@@ -9,12 +9,13 @@ import numpy as np
 
 import hemosim
 import surrogate
-from benchmarks.cohorts import write_cohort
-from benchmarks.common import fresh, header, seconds, show
+from benchmarks.common import header, seconds, show
 from surrogate import metrics
-from uq import propagation, reading, surgery
-from uq.models import Guarded, Solver
-from uq.uncertainty import Uncertainty
+from tests.support.input_files import write_cohort
+from tests.support.samples import fresh
+from uq.patients import intake, propagation, surgery
+from uq.patients.predictors import Solver, WithSolverFallback
+from uq.patients.uncertainty import Uncertainty
 
 
 def accuracy(model: Any, seed: int) -> None:
@@ -50,14 +51,16 @@ def flow_increase(model: Any, seed: int) -> None:
     solver = Solver(hemosim.load_network())
     pairs, outside = [], []
     with tempfile.TemporaryDirectory() as folder:
-        entries = reading.read_patients(write_cohort(Path(folder) / "cohort.csv", 100, seed))
+        entries = intake.read_patients(write_cohort(Path(folder) / "cohort.csv", 100, seed))
     for entry in entries:
         assert entry.patient, entry.errors
         uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
         draws = propagation.propagate(
-            surgery.Case(uncertainty, Guarded(model, solver)), 2048, "sobol", seed
+            surgery.Case(uncertainty, WithSolverFallback(model, solver)), 2048, "sobol", seed
         )
-        exact = surgery.Case(uncertainty, Guarded(solver, solver)).outcomes(draws.values[:128])
+        exact = surgery.Case(uncertainty, WithSolverFallback(solver, solver)).outcomes(
+            draws.values[:128]
+        )
         outlet, both = (
             surgery.mca(entry.patient.operated_side),
             draws.outcomes.matched[:128] & exact.matched,

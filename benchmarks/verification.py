@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 import hemosim
-from benchmarks import cases
-from benchmarks.common import SHARED, show
-from hemosim import cerebral, layout, report
+from benchmarks.common import show
 from hemosim.anatomy import as_drawn
+from hemosim.cerebral import variables
+from hemosim.io import pages
 from hemosim.network import Array
-from hemosim.schemes import implicit
-from hemosim.waveforms import FOR_WAVEFORMS
+from hemosim.schemes import SCHEMES
+from hemosim.schemes.implicit import assembly
+from tests.support import flow_oracles
+from tests.support.environment import SHARED
 
 FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
 AGES = [25, 35, 45, 55, 65, 75]
@@ -28,24 +30,26 @@ TO_FEMORAL = (
 
 
 def published() -> None:
-    for case, (_, _, *targets) in cases.CASES.items():
-        for scheme in cerebral.SCHEMES:
-            errors = cases.published_errors(case, scheme)
+    for case, (_, _, *targets) in flow_oracles.CASES.items():
+        for scheme in SCHEMES:
+            errors = flow_oracles.published_errors(case, scheme)
             for what, error, target in zip(("pressure", "flow"), errors, targets, strict=True):
-                show(f"{case}, {scheme}, {what}", cases.median_rms_percent(error), "%", target)
+                show(
+                    f"{case}, {scheme}, {what}", flow_oracles.median_rms_percent(error), "%", target
+                )
             if case == "ADAN56":
                 show("  mean pressure offset", 100 * np.mean(errors[0]), "%")
                 show(
                     "  pressure without it",
-                    cases.median_rms_percent([e - np.mean(errors[0]) for e in errors[0]]),
+                    flow_oracles.median_rms_percent([e - np.mean(errors[0]) for e in errors[0]]),
                     "%",
                 )
 
 
 def numerics() -> None:
-    with report.chart("", columns=2, height=3.2) as (picture, (left, right)):
-        for colour, kind in zip(report.COLOURS, ("inviscid", "viscous"), strict=False):
-            folder = cases.PUBLISHED / "single_pulse"
+    with pages.chart("", columns=2, height=3.2) as (picture, (left, right)):
+        for colour, kind in zip(pages.COLOURS, ("inviscid", "viscous"), strict=False):
+            folder = flow_oracles.PUBLISHED / "single_pulse"
             theory = np.loadtxt(folder / f"ref_linear_theory_{kind}.csv", delimiter=",", skiprows=1)
             run = hemosim.simulate(folder / f"single_pulse_{kind}.yaml")
             flow = run.flow_ml_min[:, 0] / 60
@@ -64,9 +68,9 @@ def numerics() -> None:
             title="A pulse after 5 m; dots are linear theory",
         )
         left.legend()
-        for name, (scheme, study, levels) in cases.STUDIES.items():
+        for name, (scheme, study, levels) in flow_oracles.STUDIES.items():
             errors = study(scheme, levels)
-            print(f"Order, {name}: {cases.orders(errors).round(2)}")
+            print(f"Order, {name}: {flow_oracles.orders(errors).round(2)}")
             right.loglog(
                 2.0 ** np.arange(len(errors)),
                 errors / errors[0],
@@ -88,8 +92,8 @@ def flow_shares() -> None:
         "fetal right PCA": {"r_p1": 0.1, "r_pcoa": 2.1},
     }
     for name, sizes in variants.items():
-        inputs = layout.typical_inputs()
-        inputs[layout.RESISTANCES] = [
+        inputs = variables.typical_inputs()
+        inputs[variables.RESISTANCES] = [
             29.45,
             29.45,
             14.5996,
@@ -98,8 +102,8 @@ def flow_shares() -> None:
             29.7388,
         ]  # as in the network file
         for artery, diameter in sizes.items():
-            inputs[layout.flow_of(artery)] = diameter
-        flows = dict(zip(layout.ARTERIES, hemosim.solve(inputs).outputs[0], strict=False))
+            inputs[variables.flow_of(artery)] = diameter
+        flows = dict(zip(variables.ARTERIES, hemosim.solve(inputs).outputs[0], strict=False))
         total = flows["r_ica1"] + flows["l_ica1"] + flows["ba"]
         shown = [
             f"{side}_{artery}" for artery in ("ica1", "va", "a1", "mca", "p2") for side in "rl"
@@ -134,7 +138,9 @@ def ageing() -> None:
     )
     rows = []
     for age in AGES:
-        run = implicit.run(as_drawn(network, [age]), ends, FOR_WAVEFORMS["implicit"], record=True)
+        run = assembly.run(
+            as_drawn(network, [age]), ends, SCHEMES["implicit"].for_waveforms, record=True
+        )
         carotid, femoral, arm = run.pressure_trace.T
         rows.append(
             [
@@ -148,11 +154,11 @@ def ageing() -> None:
     kinds = ("brachial_systolic", "mean", "brachial_diastolic")
     measured = [_measured("pwv_by_age.csv", "median_m_s", bp_mmHg="125/82.5")]
     measured += [_measured("pressure_by_age.csv", "mean_mmHg", quantity=kind) for kind in kinds]
-    with report.chart("", columns=2, height=3.0) as (picture, axes):
+    with pages.chart("", columns=2, height=3.0) as (picture, axes):
         for i, name in enumerate(("wave speed", "systolic", "mean", "diastolic")):
             print(f"{name}: model {model[i].round(1)}, measured {np.round(measured[i], 1)}")
-            axes[i > 0].plot(AGES, model[i], color=report.COLOURS[i], label=name)
-            axes[i > 0].plot(AGES, measured[i], "o", color=report.COLOURS[i])
+            axes[i > 0].plot(AGES, model[i], color=pages.COLOURS[i], label=name)
+            axes[i > 0].plot(AGES, measured[i], "o", color=pages.COLOURS[i])
         axes[0].set(
             xlabel="Age",
             ylabel="Carotid-femoral wave speed (m/s)",

@@ -14,12 +14,12 @@ import numpy as np
 
 import hemosim
 import surrogate
-from hemosim.tables import write_table
-from uq import propagation
-from uq.models import Guarded, Solver
-from uq.patient import Patient, Stenosis
-from uq.surgery import THRESHOLD_PERCENT, Case, mca
-from uq.uncertainty import Uncertainty
+from hemosim.io.tables import write_table
+from uq.patients import propagation
+from uq.patients.patient import Patient, Stenosis
+from uq.patients.predictors import Solver, WithSolverFallback
+from uq.patients.surgery import THRESHOLD_PERCENT, Case, mca
+from uq.patients.uncertainty import Uncertainty
 
 DRAWS = 1000
 
@@ -40,7 +40,10 @@ population = Patient(
     notes="",
 )
 network = hemosim.load_network()
-case = Case(Uncertainty(population, network.viscosity), Guarded(surrogate.load(), Solver(network)))
+case = Case(
+    Uncertainty(population, network.viscosity),
+    WithSolverFallback(surrogate.load(), Solver(network)),
+)
 draws = propagation.propagate(case, DRAWS, "random", seed=0)
 doubled = draws.outcomes.increase[:, mca("left")] > THRESHOLD_PERCENT
 table = np.column_stack([draws.values, doubled])[draws.outcomes.matched]

@@ -1,27 +1,55 @@
 """1D-0D blood flow through the whole body, with the circle of Willis. Research software."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # what editors and type checkers see
+    from hemosim.cerebral.circulation import Result, solve
+    from hemosim.cerebral.variables import INPUTS, OUTPUTS, typical_inputs
+    from hemosim.errors import InputError, Rejected
+    from hemosim.formats import load_network
+    from hemosim.network import Network
+    from hemosim.schemes.resolution import Resolution
+    from hemosim.status import Status
+    from hemosim.waveforms import Waveforms, simulate
 
 __version__ = "0.1.0"
+__all__ = [
+    "INPUTS",
+    "OUTPUTS",
+    "InputError",
+    "Network",
+    "Rejected",
+    "Resolution",
+    "Result",
+    "Status",
+    "Waveforms",
+    "load_network",
+    "simulate",
+    "solve",
+    "typical_inputs",
+]
 
-# Imported on first use, so that what needs no solver does not wait for Numba.
-_HOMES = {
-    "solve": "cerebral",
-    "Result": "cerebral",
-    "simulate": "waveforms",
-    "load_network": "formats",
-    "Resolution": "schemes.shared",
-    "Status": "status",
-    "INPUTS": "layout",
-    "OUTPUTS": "layout",
-    "InputError": "errors",
-    "Rejected": "errors",
-}
-__all__ = list(_HOMES)
+# Searched in this order on first use, so that what needs no solver does not wait for Numba.
+_HOMES = (
+    "errors",
+    "status",
+    "schemes.resolution",
+    "cerebral.variables",
+    "network",
+    "formats",
+    "cerebral.circulation",
+    "waveforms",
+)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hemosim' has no attribute {name!r}")
-    return getattr(import_module(f"hemosim.{_HOMES[name]}"), name)
+    for home in _HOMES if name in __all__ else ():
+        module = import_module(f"{__name__}.{home}")
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -4,7 +4,8 @@ import numpy as np
 
 from hemosim.anatomy import Anatomy
 from hemosim.network import Array
-from hemosim.schemes.shared import Resolution, Run
+from hemosim.schemes.resolution import Resolution
+from hemosim.schemes.solution import Solution
 
 # A scheme of order p leaves 1 / (2^p - 1) of the difference between the runs (Richardson). The
 # sharp features of flows converge at nearer first order than second: on ADAN56, p = 2 gives 1.4 %
@@ -26,7 +27,9 @@ def resampled(trace: Array, time: Array, new_time: Array) -> Array:
     return np.column_stack([np.interp(new_time, time, values) for values in trace.T])
 
 
-def error_percent(anatomy: Anatomy, coarse: Run, fine: Run, resolution: Resolution) -> float:
+def error_percent(
+    anatomy: Anatomy, coarse: Solution, fine: Solution, resolution: Resolution
+) -> float:
     """The largest RMS error in `fine`: of a pressure as a share of the network's largest RMS pulse,
     or of a flow as a share of that vessel's own peak. `resolution` is that of `fine`."""
     spans = np.diff(coarse.time, prepend=0.0)
@@ -43,7 +46,7 @@ def error_percent(anatomy: Anatomy, coarse: Run, fine: Run, resolution: Resoluti
     return float(100 * np.max([pressure_error / pulse, flow_error / _flow_scale(anatomy, fine)]))
 
 
-def _least_pulse(anatomy: Anatomy, run: Run, resolution: Resolution) -> float:
+def _least_pulse(anatomy: Anatomy, run: Solution, resolution: Resolution) -> float:
     inflow = anatomy.network.inflow
     if inflow and inflow.single_pass:  # its wave is all that it is run for, however small
         return TINY
@@ -51,7 +54,7 @@ def _least_pulse(anatomy: Anatomy, run: Run, resolution: Resolution) -> float:
     return max(weak_pulse, LEAST_PULSE_IN_TOLERANCES * resolution.tolerance_mmhg)
 
 
-def _flow_scale(anatomy: Anatomy, run: Run) -> Array:
+def _flow_scale(anatomy: Anatomy, run: Solution) -> Array:
     peak = np.abs(run.flow_trace).max(axis=0)
     area = anatomy.wall(np.arange(len(peak)), np.array(0.5))[0][0]
     stagnant = STAGNANT_SHARE * (peak / area).max() * area

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import physics
 from hemosim.network import Array, Network, Wall, column
+from hemosim.physics import tube_law
 
 REFERENCE_AGE = 25.0
 MAX_PROXIMAL_SHARE = 0.95  # keeps R2 positive when the total falls below the impedance
@@ -60,7 +60,7 @@ class Anatomy:
         """R1 and R2 of each outlet. A reflection coefficient gives its R1 for small waves."""
         outlets, density = self.network.outlets, self.network.density
         area, stiffness = self.outlet_wall()
-        impedance = density * physics.wave_speed(stiffness, density) / area
+        impedance = density * tube_law.wave_speed(stiffness, density) / area
         total = self.outlet_resistance * self.outlet_scale
         share = column(outlets, "proximal_share")
         proximal = np.where(np.isnan(share), impedance, share * self.outlet_resistance)

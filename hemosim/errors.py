@@ -1,5 +1,9 @@
 """Errors whose message is all that a user needs; the command line shows no traceback for them."""
 
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
 
 class HemosimError(Exception):
     """Something asked for could not be done."""
@@ -11,3 +15,14 @@ class InputError(HemosimError, ValueError):
 
 class Rejected(HemosimError):
     """A run has no usable result. A campaign records the reason, and draws again."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" (did you mean {close[0]}?)" if close else ""
+
+
+def listing(items: Iterable[Any], most: int = 20) -> str:
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -5,20 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from hemosim import accuracy, cerebral, layout, physics, units
+from hemosim import accuracy, units
 from hemosim.anatomy import Anatomy, as_drawn
+from hemosim.cerebral import circulation, variables
 from hemosim.errors import InputError
 from hemosim.formats import load_network
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
-from hemosim.numerics.tables import SCALAR
-from hemosim.schemes.shared import MAX_TRACE_VALUES, Resolution, Run
+from hemosim.physics import tube_law
+from hemosim.schemes import DEFAULT_SCHEME, scheme_named
+from hemosim.schemes.resolution import Resolution
+from hemosim.schemes.solution import MAX_TRACE_VALUES, Solution
 from hemosim.status import Status
 
-FOR_WAVEFORMS = {
-    "implicit": Resolution(steps=700, cell_ms=4.0, tolerance_mmhg=0.002, packing=SCALAR),
-    "lax_wendroff": Resolution(steps=1000, cell_ms=1.0, tolerance_mmhg=0.002, packing=SCALAR),
-}
 ERROR_TARGET_PERCENT = 2.0
 MAX_REFINEMENTS = 6
 # A net outflow under this share of the peak flow is the rounding of a waveform whose mean is zero.
@@ -52,8 +51,8 @@ class Waveforms:
 
 def simulate(
     network: Network | str | Path | None = None,
-    inputs: layout.Inputs | None = None,
-    scheme: str = "implicit",
+    inputs: variables.Inputs | None = None,
+    scheme: str = DEFAULT_SCHEME,
     steps: int | None = None,
     cell_ms: float | None = None,
 ) -> Waveforms:
@@ -62,14 +61,16 @@ def simulate(
     Unless `steps` or `cell_ms` is given, both are refined until the estimated error is under 2 %.
     An openBF file with `cycles: 1` is one pass from rest, which need not be periodic.
     """
-    solver = cerebral.scheme_named(scheme)
+    solver = scheme_named(scheme).run
     network = network if isinstance(network, Network) else load_network(network)
     anatomy = as_drawn(network)
     if inputs is not None:
-        anatomy = cerebral.anatomy_of(layout.as_inputs(inputs), cerebral.closed_loop(network))
+        anatomy = circulation.anatomy_of(
+            variables.as_inputs(inputs), circulation.closed_loop(network)
+        )
     if len(anatomy) != 1:
         raise InputError(f"inputs: waveforms are for one row at a time, not {len(anatomy)}")
-    usual = FOR_WAVEFORMS[scheme]
+    usual = scheme_named(scheme).for_waveforms
     resolution = replace(
         usual,
         steps=steps or round(usual.steps * max(network.period, 1.0)),
@@ -78,7 +79,7 @@ def simulate(
     )
     everywhere = list(range(len(network.vessels)))
 
-    def run_at(resolution: Resolution) -> Run:
+    def run_at(resolution: Resolution) -> Solution:
         return solver(anatomy, everywhere, resolution, True)
 
     run = run_at(resolution)
@@ -95,7 +96,7 @@ def simulate(
             run = run_at(resolution)
             error = accuracy.error_percent(anatomy, coarse, run, resolution)
     notes = network.notes + tuple(
-        narrowing_notes(network) if inputs is None else cerebral.notes_with_inputs(network)
+        narrowing_notes(network) if inputs is None else circulation.notes_with_inputs(network)
     )
     return _waveforms(anatomy, run, resolution, error, notes)
 
@@ -104,7 +105,7 @@ def _tolerance(network: Network, resolution: Resolution) -> float:
     return max(resolution.tolerance_mmhg, network.inflow.tolerance if network.inflow else 0.0)
 
 
-def _verdict(network: Network, run: Run, resolution: Resolution) -> Status:
+def _verdict(network: Network, run: Solution, resolution: Resolution) -> Status:
     """A run that fails is not refined: each refinement costs four times the last."""
     status = Status(run.status(_tolerance(network, resolution))[0])
     if not network.inflow or status == Status.NOT_FINITE:
@@ -134,7 +135,11 @@ def _scaled(resolution: Resolution, factor: float) -> Resolution:
 
 
 def _waveforms(
-    anatomy: Anatomy, run: Run, resolution: Resolution, error: float | None, notes: tuple[str, ...]
+    anatomy: Anatomy,
+    run: Solution,
+    resolution: Resolution,
+    error: float | None,
+    notes: tuple[str, ...],
 ) -> Waveforms:
     network = anatomy.network
     status = _verdict(network, run, resolution)
@@ -174,7 +179,7 @@ def _waveforms(
     )
 
 
-def _diagnosis(anatomy: Anatomy, run: Run, status: Status) -> str:
+def _diagnosis(anatomy: Anatomy, run: Solution, status: Status) -> str:
     network, pressure, flow = anatomy.network, run.pressure_trace, run.flow_trace
     if status == Status.NEGATIVE_PRESSURE:
         vessel = int(run.pressure[0].argmin())
@@ -198,15 +203,15 @@ def _diagnosis(anatomy: Anatomy, run: Run, status: Status) -> str:
     return f"{network.names[vessel]}, {run.time[step]:.3f} s into beat {run.beats[0]}: {cause}"
 
 
-def _first_breakdown(anatomy: Anatomy, run: Run) -> tuple[int, int]:
+def _first_breakdown(anatomy: Anatomy, run: Solution) -> tuple[int, int]:
     """Where U/c first reaches 1, or else is highest at the last finite step."""
     network = anatomy.network
     area, stiffness = anatomy.wall(np.arange(len(network.vessels)), np.array(0.5))
     reference = [vessel.reference_pressure for vessel in network.vessels]
     with np.errstate(all="ignore"):
-        ratio = np.maximum(1 + physics.strain(run.pressure_trace - reference, 1 / stiffness), 1e-3)
+        ratio = np.maximum(1 + tube_law.strain(run.pressure_trace - reference, 1 / stiffness), 1e-3)
         mach = np.abs(run.flow_trace) / (
-            area * ratio**2.5 * physics.wave_speed(stiffness, network.density)
+            area * ratio**2.5 * tube_law.wave_speed(stiffness, network.density)
         )
     broken = ~(mach < 1).all(axis=1)
     step = int(broken.argmax()) if broken.any() else len(mach) - 1

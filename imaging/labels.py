@@ -83,7 +83,7 @@ class LabelMap:
         self.stored_labels = set(self.boxes)
         self.numbering = self._checked_numbering(numbering or _noted_numbering(volume))
         if self.boxes.keys() & self.numbering.renumbered.keys():
-            self._hold(self.numbering.to_shared()[self.data])
+            self._hold(np.array(self.numbering.to_shared(), np.uint8)[self.data])
 
     def _hold(self, data: NDArray[np.uint8]) -> None:
         self.data = data

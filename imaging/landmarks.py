@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from hemosim import layout
+from hemosim.cerebral import variables
 from hemosim.errors import InputError
 from hemosim.network import Array
 from imaging import numberings
@@ -240,7 +240,7 @@ def check_sides(found: Landmarks, pairs: Mapping[str, Pair]) -> None:
                 )
     # That comparison misses a vessel without a partner, and one label for both sides.
     for name, pair in pairs.items():
-        for side, sign, label in zip(layout.SIDES, (1, -1), pair, strict=True):
+        for side, sign, label in zip(variables.SIDES, (1, -1), pair, strict=True):
             if name not in LATERAL or label not in found.points:
                 continue
             if (distance := found.right_of_midline(label)) is None:
@@ -254,7 +254,7 @@ def check_sides(found: Landmarks, pairs: Mapping[str, Pair]) -> None:
 
 def _joins(side: int) -> dict[int, tuple[str, set[int]]]:
     """The name of each artery on this side or the midline, and the arteries that it can join."""
-    word = layout.SIDES[side]
+    word = variables.SIDES[side]
     return {
         BA: ("basilar", {*PCA}),
         ACOA: ("ACoA", {*ACA}),

@@ -8,9 +8,6 @@ TopBrain's, whose labels up to 34 are the same on CT and MR.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
 Pair = tuple[int, int]  # right, then left
 
 BA = 1
@@ -64,18 +61,19 @@ class Numbering:
     def has(self, labels: Iterable[int]) -> bool:
         return self.labels.issuperset(labels)
 
-    def to_shared(self) -> NDArray[np.uint8]:
+    def to_shared(self) -> list[int]:
         """For each label, the one that it is measured as."""
-        table = np.arange(HIGHEST + 1, dtype=np.uint8)
+        table = list(range(HIGHEST + 1))
         for label, shared in self.renumbered.items():
             table[label] = shared
         return table
 
-    def mirrored(self) -> NDArray[np.int64]:
+    def mirrored(self) -> list[int]:
         """For each label, that of the same vessel on the other side."""
-        table = np.arange(HIGHEST + 1)
+        table = list(range(HIGHEST + 1))
         for right, left in self.pairs.values():
-            table[[right, left]] = [left, right]
+            table[right] = left
+            table[left] = right
         return table
 
 

@@ -14,7 +14,7 @@ from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
 from hemosim.errors import InputError
-from hemosim.files import replacing
+from hemosim.io.atomic import replacing
 from hemosim.network import Array
 from imaging import headers
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import layout
+from hemosim.cerebral import variables
 from hemosim.network import Array
 from surrogate.recipe import Samples
 
@@ -20,22 +20,22 @@ def _r2(predicted: Array, simulated: Array) -> float:
 
 def _mae(errors: Array) -> dict[str, float]:
     return {
-        "flow_mae_ml_min": float(np.abs(errors[:, layout.FLOWS]).mean()),
-        "pressure_mae_mmhg": float(np.abs(errors[:, layout.PRESSURES]).mean()),
+        "flow_mae_ml_min": float(np.abs(errors[:, variables.FLOWS]).mean()),
+        "pressure_mae_mmhg": float(np.abs(errors[:, variables.PRESSURES]).mean()),
     }
 
 
 def overall(predicted: Array, simulated: Array) -> dict[str, float]:
     return _mae(predicted - simulated) | {
-        "flow_r2": _r2(predicted[:, layout.FLOWS], simulated[:, layout.FLOWS]),
-        "pressure_r2": _r2(predicted[:, layout.PRESSURES], simulated[:, layout.PRESSURES]),
+        "flow_r2": _r2(predicted[:, variables.FLOWS], simulated[:, variables.FLOWS]),
+        "pressure_r2": _r2(predicted[:, variables.PRESSURES], simulated[:, variables.PRESSURES]),
         "samples": len(simulated),
     }
 
 
 def _anatomies(inputs: Array) -> dict[str, NDArray[np.bool_]]:
     def thin(*arteries: str) -> NDArray[np.bool_]:
-        return inputs[:, [layout.ARTERIES.index(artery) for artery in arteries]] < THIN_MM
+        return inputs[:, [variables.ARTERIES.index(artery) for artery in arteries]] < THIN_MM
 
     a1, p1, acoa, pcoa = (
         thin("r_a1", "l_a1"),
@@ -55,8 +55,8 @@ def _anatomies(inputs: Array) -> dict[str, NDArray[np.bool_]]:
 
 def _grades(inputs: Array) -> dict[str, NDArray[np.bool_]]:
     worst, intact = (
-        inputs[:, layout.RATIO].max(axis=1),
-        np.asarray(layout.intact(inputs).all(axis=1)),
+        inputs[:, variables.RATIO].max(axis=1),
+        np.asarray(variables.intact(inputs).all(axis=1)),
     )
     return {
         "no stenosis": intact,

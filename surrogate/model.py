@@ -11,13 +11,15 @@ import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from hemosim import layout
-from hemosim.designs import Domain
+from hemosim.cerebral import variables
+from hemosim.cerebral.designs import Domain
+from hemosim.cerebral.steady import SteadyModel
 from hemosim.errors import InputError
-from hemosim.files import read_json, replacing, write_json
+from hemosim.io.atomic import replacing, write_json
+from hemosim.io.versioned import read_json
 from hemosim.network import Array
-from hemosim.steady import SteadyModel
-from surrogate import DESCRIPTION, FORMAT_VERSION, WEIGHTS, locate, networks
+from surrogate import networks
+from surrogate.model_files import DESCRIPTION, FORMAT_VERSION, WEIGHTS, locate
 from surrogate.recipe import Recipe
 
 GPU_CHUNK = 32 * networks.CHUNK
@@ -28,7 +30,7 @@ class Surrogate:
     """`fingerprint` is that of the physics it was trained on, and `domain` the inputs it has seen."""
 
     recipe: Recipe
-    network: networks.Network
+    network: networks.Regressor
     steady: SteadyModel
     domain: Domain
     fingerprint: str
@@ -37,18 +39,18 @@ class Surrogate:
     def guided(self) -> bool:
         return self.recipe.kind == "guided"
 
-    def predict(self, inputs: layout.Inputs) -> Array:
+    def predict(self, inputs: variables.Inputs) -> Array:
         """The 45 outputs for each row of 60 inputs. Outside `domain` they are an extrapolation."""
-        inputs = layout.as_inputs(inputs)
+        inputs = variables.as_inputs(inputs)
         chunk = GPU_CHUNK if self.network.centre.is_cuda else networks.CHUNK
-        outputs = np.empty((len(inputs), len(layout.OUTPUTS)))
+        outputs = np.empty((len(inputs), len(variables.OUTPUTS)))
         with torch.inference_mode():
             for first in range(0, len(inputs), chunk):
                 outputs[first : first + chunk] = self.network.predict(inputs[first : first + chunk])
         return outputs
 
-    def contains(self, inputs: layout.Inputs) -> NDArray[np.bool_]:
-        return self.domain.contains(layout.as_inputs(inputs))
+    def contains(self, inputs: variables.Inputs) -> NDArray[np.bool_]:
+        return self.domain.contains(variables.as_inputs(inputs))
 
     def save(self, folder: Path) -> None:
         tensors = {name: t.cpu().contiguous() for name, t in self.network.state_dict().items()}
@@ -63,7 +65,9 @@ class Surrogate:
             "recipe": asdict(self.recipe),
             "domain": {
                 n: [lo, hi]
-                for n, lo, hi in zip(layout.INPUTS, self.domain.low, self.domain.high, strict=True)
+                for n, lo, hi in zip(
+                    variables.INPUTS, self.domain.low, self.domain.high, strict=True
+                )
             },
             "steady": self.steady.to_plain(),
         }
@@ -93,6 +97,6 @@ class Surrogate:
         network = networks.build(recipe, steady)
         network.load_state_dict(safetensors.torch.load(weights))
         low, high = np.array(
-            [description["domain"][name] for name in layout.INPUTS], float
+            [description["domain"][name] for name in variables.INPUTS], float
         ).T.copy()
         return cls(recipe, network, steady, Domain(low, high), description["fingerprint"])

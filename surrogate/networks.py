@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hemosim import layout, units
-from hemosim.designs import Domain
+from hemosim import units
+from hemosim.cerebral import variables
+from hemosim.cerebral.designs import Domain
+from hemosim.cerebral.steady import Columns, SteadyModel, kernels
 from hemosim.network import Array
-from hemosim.steady import Block, SteadyModel, kernels
 from surrogate.recipe import Recipe, Samples
 
-INPUTS, OUTPUTS, ARTERIES = len(layout.INPUTS), len(layout.OUTPUTS), len(layout.ARTERIES)
+INPUTS, OUTPUTS, ARTERIES = len(variables.INPUTS), len(variables.OUTPUTS), len(variables.ARTERIES)
 CHUNK = 2040  # fits the cache; not a power of two, whose strides would collide in it
 
 
@@ -30,7 +31,7 @@ def _tensor(array: Any) -> Tensor:
     return torch.as_tensor(array, dtype=torch.float32)
 
 
-class Network(nn.Module):
+class Regressor(nn.Module):
     """`centre` and `spread` standardise what the first layer sees."""
 
     centre: Tensor
@@ -59,7 +60,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
 
-class PaperNetwork(Network):
+class Mlp(Regressor):
     """The fully connected network of Yuhn et al. (2022), on the raw inputs."""
 
     output_mean: Tensor
@@ -99,7 +100,7 @@ class PaperNetwork(Network):
         return self.forward(_tensor(inputs).to(self.centre.device)).double().cpu().numpy()
 
 
-class GuidedNetwork(Network):
+class GuidedMlp(Regressor):
     """Corrects the steady model, by a push along each of its links and a shift of each pressure.
 
     The steady network answers the pushes, so flows balance and a shut artery stays shut whatever
@@ -190,7 +191,7 @@ class GuidedNetwork(Network):
     def loss(self, rows: Tensor) -> Tensor:
         return (self.errors(rows).abs().mean(0) @ self.weights) / OUTPUTS
 
-    def _corrections(self, features: Block) -> Block:
+    def _corrections(self, features: Columns) -> Columns:
         return (
             self.forward(torch.from_numpy(features).to(self.centre.device).T)
             .T.contiguous()
@@ -202,8 +203,8 @@ class GuidedNetwork(Network):
         return self.steady.outputs(inputs, self._corrections)
 
 
-def build(recipe: Recipe, steady: SteadyModel) -> Network:
-    return PaperNetwork(recipe) if recipe.kind == "paper" else GuidedNetwork(recipe, steady)
+def build(recipe: Recipe, steady: SteadyModel) -> Regressor:
+    return Mlp(recipe) if recipe.kind == "paper" else GuidedMlp(recipe, steady)
 
 
 def default_device() -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemosim.designs import SCENARIOS
+from hemosim.cerebral.designs import SCENARIOS
 from hemosim.errors import InputError
 from hemosim.network import Array
 

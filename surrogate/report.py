@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hemosim import layout, report
+from hemosim.cerebral import variables
+from hemosim.io import pages
+from hemosim.io.pages import PageTable, Section, chart
 from hemosim.network import Array
-from hemosim.report import Section, Table, chart
 from surrogate.search import Trial
 
 POINTS = 2000  # of the test split, in each panel
@@ -19,7 +20,7 @@ ENDINGS = {
 }
 
 
-def _learning_curves(history: list[dict[str, float]]) -> report.Picture:
+def _learning_curves(history: list[dict[str, float]]) -> pages.Picture:
     titles = {
         "loss": "Training loss",
         "flow_mae_ml_min": "Flow MAE (mL/min)",
@@ -32,14 +33,14 @@ def _learning_curves(history: list[dict[str, float]]) -> report.Picture:
     return picture
 
 
-def _parity(predicted: Array, simulated: Array, columns: slice, unit: str) -> report.Picture:
+def _parity(predicted: Array, simulated: Array, columns: slice, unit: str) -> pages.Picture:
     caption = f"Predicted (up) against simulated (across), in {unit}, with the MAE over the whole test split."
-    names = layout.OUTPUTS[columns]
+    names = variables.OUTPUTS[columns]
     with chart(caption, rows=4, columns=6, height=6.4) as (picture, axes):
         for axis, name, ours, truth in zip(
             axes, names, predicted[:, columns].T, simulated[:, columns].T, strict=False
         ):
-            axis.axline((truth[0], truth[0]), slope=1, color=report.GREY, linewidth=0.6)
+            axis.axline((truth[0], truth[0]), slope=1, color=pages.GREY, linewidth=0.6)
             axis.plot(truth[:POINTS], ours[:POINTS], ".", markersize=1.5, rasterized=True)
             axis.set_title(f"{name.split('.')[0]}: {np.abs(ours - truth).mean():.2g}", fontsize=8)
             axis.locator_params(nbins=3)
@@ -49,12 +50,12 @@ def _parity(predicted: Array, simulated: Array, columns: slice, unit: str) -> re
     return picture
 
 
-def _groups(title: str, groups: dict[str, Any]) -> Table:
+def _groups(title: str, groups: dict[str, Any]) -> PageTable:
     rows = [
         [name, g["samples"], f"{g['flow_mae_ml_min']:.3f}", f"{g['pressure_mae_mmhg']:.3f}"]
         for name, g in groups.items()
     ]
-    return Table([title, "Samples", "Flow MAE (mL/min)", "Pressure MAE (mmHg)"], rows)
+    return PageTable([title, "Samples", "Flow MAE (mL/min)", "Pressure MAE (mmHg)"], rows)
 
 
 def _search(trials: list[Trial], score_name: str) -> Section:
@@ -71,7 +72,7 @@ def _search(trials: list[Trial], score_name: str) -> Section:
         for t in best
         for r in [t.recipe]
     ]
-    table = Table(["Depth", "Width", "Batch", "Learning rate", "Epochs", score_name], rows)
+    table = PageTable(["Depth", "Width", "Batch", "Learning rate", "Epochs", score_name], rows)
     return Section(
         "Search",
         [f"{len(trials)} trials, of which {len(trials) - len(finished)} diverged.", picture, table],
@@ -118,11 +119,11 @@ def write(
     sections = [
         Section("Training", [story, _learning_curves(training["history"])]),
         Section("Errors by kind of patient", list(groups)),
-        Section("Flows", [_parity(predicted, simulated, layout.FLOWS, "mL/min")]),
-        Section("Pressures", [_parity(predicted, simulated, layout.PRESSURES, "mmHg")]),
+        Section("Flows", [_parity(predicted, simulated, variables.FLOWS, "mL/min")]),
+        Section("Pressures", [_parity(predicted, simulated, variables.PRESSURES, "mmHg")]),
     ]
     if trials:
         sections.append(_search(trials, score_name))
     if metrics["sizes"]:
         sections.append(_sizes(metrics["sizes"], score_name))
-    report.write(path, "Surrogate model", headline, sections)
+    pages.write(path, "Surrogate model", headline, sections)

@@ -15,9 +15,9 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
-from hemosim.designs import Domain
-from hemosim.files import replacing
-from hemosim.steady import SteadyModel
+from hemosim.cerebral.designs import Domain
+from hemosim.cerebral.steady import SteadyModel
+from hemosim.io.atomic import replacing
 from surrogate import networks
 from surrogate.recipe import Recipe, Samples
 
@@ -39,7 +39,7 @@ class Fit:
     `epoch cap` or `diverged`. The network has the weights of its best epoch.
     """
 
-    network: networks.Network
+    network: networks.Regressor
     history: list[dict[str, float]]
     best_epoch: int | None
     ending: str
@@ -50,8 +50,7 @@ def score(kind: str, epoch: dict[str, float]) -> float:
     if kind == "paper":
         return 1.0 - epoch["r2"]
     return (
-        epoch["flow_mae_ml_min"]
-        + networks.GuidedNetwork.PRESSURE_WEIGHT * epoch["pressure_mae_mmhg"]
+        epoch["flow_mae_ml_min"] + networks.GuidedMlp.PRESSURE_WEIGHT * epoch["pressure_mae_mmhg"]
     )
 
 
@@ -83,7 +82,7 @@ class _Module(lightning.LightningModule):
     def __init__(
         self,
         recipe: Recipe,
-        network: networks.Network,
+        network: networks.Regressor,
         train: Tensor,
         validation: Tensor,
         variance: Tensor,

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import hemosim
 import uq
-from benchmarks.common import SHARED
+from tests.support.environment import SHARED
 from workflows import cli
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from hemosim.numerics.compiling import Kernel
+from hemosim.numerics.jit import Kernel
 
 
 def cube(x):

@@ -1,11 +1,11 @@
 import pytest
 
-from benchmarks import fuzz
+from tests.support import fuzzing
 
 
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
-    return fuzz.samples(tmp_path_factory.mktemp("fuzz"))
+    return fuzzing.samples(tmp_path_factory.mktemp("fuzz"))
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ def samples(tmp_path_factory):
 def test_a_damaged_file_is_read_or_refused_by_name(samples, kind, count):
     path, read = samples[kind]
     read(path)
-    assert fuzz.faults(path, read, range(count)) == {}
+    assert fuzzing.faults(path, read, range(count)) == {}

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from hemosim import restenosis
-from hemosim.report import Section, Table
-from uq.stochastic import results
-from uq.stochastic.function import Function
-from uq.stochastic.model import Model
+from hemosim.io.pages import PageTable, Section
+from uq.simulators import results
+from uq.simulators.description import UncertainFunction
+from uq.simulators.function import Function
 
 AREA, MAP = "area_mm2", "smooth_muscle"
 AXES = {
@@ -29,12 +29,12 @@ def outputs(
     return {AREA: run.area_mm2, MAP: run.smooth_muscle()}
 
 
-def model(scenario: int) -> Model:
+def model(scenario: int) -> UncertainFunction:
     threshold = {AREA: restenosis.RESTENOSIS_MM2}
     function = Function(
         __name__, outputs.__name__, tuple(restenosis.RANGES), {"scenario": scenario}
     )
-    return Model(function, restenosis.RANGES, threshold)
+    return UncertainFunction(function, restenosis.RANGES, threshold)
 
 
 def _comparison(area: dict[str, Any], scenario: int) -> Section:
@@ -52,10 +52,12 @@ def _comparison(area: dict[str, Any], scenario: int) -> Section:
         "artery in two dimensions, and says nothing of a patient. Its unpublished constants were "
         "calibrated to the mean area of scenario 1; every other figure is a test."
     )
-    return Section("Beside the paper", [text, Table(["", "Here", "Nikishova et al. (2018)"], rows)])
+    return Section(
+        "Beside the paper", [text, PageTable(["", "Here", "Nikishova et al. (2018)"], rows)]
+    )
 
 
-def write(folder: Path, found: results.Results, scenario: int) -> str:
+def write(folder: Path, found: results.StudyResults, scenario: int) -> str:
     """Returns the headline."""
     area = found.outputs[AREA].summary or {}
     lifted = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
-from hemosim.files import write_json, write_text
+from hemosim.io.atomic import write_json, write_text
 from workflows.folder import RECEIPT, Folder, checksum, remove_if_empty
 
 RECEIPT_VERSION = 1

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.errors import HemosimError
-from hemosim.tables import write_table
-from workflows import engine, store
+from hemosim.io.tables import write_table
+from workflows import store
+from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
 from workflows.progress import Progress
-from workflows.store import Arrays, Block, Plan, Store
+from workflows.store import Arrays, Block, Store, StoreLayout
 
 REJECTED = "rejected.csv"
 MAX_ATTEMPTS = 200
@@ -28,7 +29,7 @@ class Simulator(Protocol):
     """A design and a model. A run depends on the plan, its sample number and its attempt alone."""
 
     @property
-    def plan(self) -> Plan: ...
+    def plan(self) -> StoreLayout: ...
 
     def attempt(self, samples: NDArray[Any], attempt: int) -> tuple[Arrays, dict[int, str]]:
         """The plan's variables, and why runs were rejected, by their place in `samples`."""
@@ -82,7 +83,7 @@ def fill_block(path: Path, simulator: Simulator, block: int) -> None:
         data.write(block, kept + new if kept else new)
 
 
-def _list_rejected(path: Path, data: Store, plan: Plan) -> Counter[str]:
+def _list_rejected(path: Path, data: Store, plan: StoreLayout) -> Counter[str]:
     seed_column = ["seed"] if "seed" in plan.variables else []
     reasons: Counter[str] = Counter()
 
@@ -99,7 +100,7 @@ def _list_rejected(path: Path, data: Store, plan: Plan) -> Counter[str]:
     return reasons
 
 
-def run(simulator: Simulator, samples: int, folder: Folder, pool: engine.Pool) -> Store:
+def run(simulator: Simulator, samples: int, folder: Folder, pool: Pool) -> Store:
     """The finished data set, of which only what is missing or damaged is simulated."""
     data = Store.prepare(folder.path / store.NAME, simulator.plan, samples)
     fill(data, simulator.plan, partial(fill_block, data.path, simulator), folder, pool)
@@ -108,10 +109,10 @@ def run(simulator: Simulator, samples: int, folder: Folder, pool: engine.Pool) -
 
 def fill(
     data: Store,
-    plan: Plan,
+    plan: StoreLayout,
     task: Callable[[int], None],
     folder: Folder,
-    pool: engine.Pool,
+    pool: Pool,
     revisit: Collection[int] = (),
 ) -> None:
     """Run `task` for each block that lacks samples, and then for those to `revisit`."""
@@ -123,7 +124,7 @@ def fill(
     done = data.samples - sum(lacking)
     with Progress(folder, "generate", "samples", data.samples, done) as progress:
         tasks = [partial(task, block) for block in blocks]
-        pool.run(engine.Job(tasks, progress, lambda i, _: progress.advance(lacking[blocks[i]])))
+        pool.run(Job(tasks, progress, lambda i, _: progress.advance(lacking[blocks[i]])))
     for leftover in data.path.rglob("*.partial"):
         leftover.unlink(missing_ok=True)
     with folder.publishing() as draft:
@@ -137,8 +138,8 @@ def estimate(simulator: Simulator, samples: int, pilot_size: int) -> None:
     print_cost(simulator.plan, samples, pilot)
 
 
-def print_cost(plan: Plan, samples: int, run_pilot: Callable[[], Block]) -> None:
-    from hemosim.numerics.compiling import Kernel
+def print_cost(plan: StoreLayout, samples: int, run_pilot: Callable[[], Block]) -> None:
+    from hemosim.numerics.jit import Kernel
 
     started = time.perf_counter() - Kernel.compile_seconds
     pilot = run_pilot()

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from hemosim.files import write_json
+from hemosim.io.atomic import write_json
 from workflows.folder import Folder
 
 BAR = "{desc}: {percentage:3.0f}% {n_fmt}/{total_fmt} {unit}, {rate_noinv_fmt}, {remaining} left{postfix}"

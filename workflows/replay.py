@@ -13,14 +13,14 @@ from scipy import stats
 
 from hemosim.errors import InputError
 from hemosim.network import Array
-from uq.stochastic.function import Outcome, Unusable
-from uq.stochastic.sampling import Integers, Simulate
-from workflows import engine
+from uq.simulators.function import Outcome, Unusable
+from uq.simulators.sampler import Integers, Simulate
+from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
-from workflows.isolation import Isolated
 from workflows.progress import Progress
 from workflows.store import Store
-from workflows.study import Study, describe_run
+from workflows.tasks.isolation import Isolated
+from workflows.tasks.study_blocks import Study, describe_run
 
 # Runs that are spread evenly through the data set: one in ten, within these limits. By the rule of
 # three, 300 of them find a change to 1 % of runs with a probability of 95 %.
@@ -65,7 +65,7 @@ class Replay:
     study: Study
     data: Store
     folder: Folder
-    pool: engine.Pool
+    pool: Pool
 
     def before_resuming(self, edited: bool) -> Verdict:
         """Raises if the function has changed. `edited` says that its file has."""
@@ -123,7 +123,7 @@ class Replay:
                 parts[index] = outcomes
                 progress.advance(len(outcomes))
 
-            self.pool.run(engine.Job(tasks, progress, finished))
+            self.pool.run(Job(tasks, progress, finished))
         return [outcome for index in sorted(parts) for outcome in parts[index]]
 
     def _compare(self, samples: Integers, among: Integers, simulate: Simulate) -> tuple[str, ...]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hemosim.files import write_json
-from uq import cohort
-from uq.reading import Intake
+from hemosim.io.atomic import write_json
+from uq.patients.intake import Intake
+from uq.patients.report import cohort_files
 from workflows.artefacts import fingerprint
 from workflows.folder import OWNER_ONLY, RECEIPT, Folder, remove_if_empty
 
-PREVIOUS = f"{cohort.PATIENTS}-previous"
-SUMMARIES = (cohort.TABLE, cohort.INDEX)
-WRITES = (cohort.PATIENTS, PREVIOUS, *SUMMARIES)
+PREVIOUS = f"{cohort_files.PATIENTS}-previous"
+SUMMARIES = (cohort_files.TABLE, cohort_files.INDEX)
+WRITES = (cohort_files.PATIENTS, PREVIOUS, *SUMMARIES)
 REGISTER_VERSION = 1
 
 
@@ -29,7 +29,7 @@ class Reports:
 
     @property
     def current(self) -> Path:
-        return self.out.path / cohort.PATIENTS
+        return self.out.path / cohort_files.PATIENTS
 
     @property
     def _register_path(self) -> Path:
@@ -58,7 +58,7 @@ class Reports:
         """Of each patient that has any of our files, current or set aside."""
         places = (self.current, self.out.path / PREVIOUS)
         files = (file for place in places for file in sorted(place.glob("*/*")))
-        ours = (RECEIPT, *cohort.PATIENT_FILES)
+        ours = (RECEIPT, *cohort_files.PATIENT_FILES)
         return list(dict.fromkeys(file.parent for file in files if file.name in ours))
 
     def _move(self, folder: Path, place: Path) -> None:
@@ -75,7 +75,7 @@ class Reports:
     def update(self, intake: Intake) -> None:
         """Remove what the source no longer says, and set aside what came from another source."""
         patients = [entry.patient for entry in intake.entries if entry.patient]
-        names = cohort.folder_names([patient.id for patient in patients])
+        names = cohort_files.folder_names([patient.id for patient in patients])
         wanted = {names[patient.id]: fingerprint(patient) for patient in patients}
         register = self._register()
         if register.get("intake") != fingerprint(intake):

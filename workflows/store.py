@@ -22,7 +22,7 @@ from zarr.codecs import Crc32cCodec
 
 from hemosim import __version__
 from hemosim.errors import InputError
-from hemosim.files import check_version
+from hemosim.io.versioned import check_version
 
 NAME = "dataset.zarr"
 FORMAT, FORMAT_VERSION = "hemosim data set", 1
@@ -55,7 +55,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StoreLayout:
     """What a store holds.
 
     experiment  all that decides the samples, by the key that sets it, with `simulator` first and
@@ -123,7 +123,7 @@ class Store:
             raise InputError(f"{self.path}: its metadata are damaged") from None
 
     @classmethod
-    def prepare(cls, path: Path, plan: Plan, samples: int) -> "Store":
+    def prepare(cls, path: Path, plan: StoreLayout, samples: int) -> "Store":
         """Create the store, or check that it holds this experiment and make room for `samples`."""
         if not path.exists():
             _create(path, plan)
@@ -231,7 +231,7 @@ class Store:
         return Tally(done, rejected, failed)
 
 
-def _create(path: Path, plan: Plan) -> None:
+def _create(path: Path, plan: StoreLayout) -> None:
     draft = path.parent / ".hemosim" / "new.zarr"
     shutil.rmtree(draft, ignore_errors=True)
     attributes: dict[str, Any] = {

@@ -4,14 +4,15 @@ import shutil
 from functools import partial
 
 from hemosim.errors import HemosimError
-from uq.stochastic.design import Design
-from uq.stochastic.redraws import Redraws
-from uq.stochastic.results import FILES, Output, Results
-from uq.stochastic.sampling import MAX_ATTEMPTS
-from workflows import campaign, engine, store
+from uq.simulators.design import Design
+from uq.simulators.redraws import Redraws
+from uq.simulators.results import FILES, Output, StudyResults
+from uq.simulators.sampler import MAX_ATTEMPTS
+from workflows import campaign, store
+from workflows.clusters.pool import Pool
 from workflows.folder import Folder
 from workflows.store import Store
-from workflows.study import Study, fill_block, needs_revisit, redrew_its_group
+from workflows.tasks.study_blocks import Study, fill_block, needs_revisit, redrew_its_group
 
 PREVIOUS = "dataset-0.1.0.zarr"
 
@@ -29,7 +30,7 @@ def estimate(study: Study, samples: int) -> None:
 
 
 def fill(
-    study: Study, samples: int, folder: Folder, pool: engine.Pool, retry_rejected: bool = False
+    study: Study, samples: int, folder: Folder, pool: Pool, retry_rejected: bool = False
 ) -> Store:
     folder.claim(*FILES, campaign.REJECTED)
     data = Store.prepare(folder.path / store.NAME, study.plan, samples)
@@ -71,7 +72,7 @@ def _redraws(data: Store) -> Redraws:
     return Redraws(tally.rejected, tally.failed, stand_ins)
 
 
-def analyse(study: Study, data: Store, unrepeatable: tuple[str, ...] = ()) -> Results:
+def analyse(study: Study, data: Store, unrepeatable: tuple[str, ...] = ()) -> StudyResults:
     arrays = data.load()
     redraws = _redraws(data)
     thresholds = study.model.thresholds
@@ -81,10 +82,10 @@ def analyse(study: Study, data: Store, unrepeatable: tuple[str, ...] = ()) -> Re
         )
         for name, variable in study.outputs.items()
     }
-    return Results(study.design, data.samples, redraws, outputs, unrepeatable)
+    return StudyResults(study.design, data.samples, redraws, outputs, unrepeatable)
 
 
-def raise_failures(study: Study, found: Results, folder: Folder) -> None:
+def raise_failures(study: Study, found: StudyResults, folder: Folder) -> None:
     """Once the results are written, so that a script does not take them for the whole story."""
     if failed := found.redraws.failed:
         raise HemosimError(

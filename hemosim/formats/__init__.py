@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from hemosim.errors import InputError
-from hemosim.files import parse_yaml, read_text
 from hemosim.formats import closed_loop, openbf
+from hemosim.io.text import read_text
+from hemosim.io.yaml_files import parse_yaml
 from hemosim.network import Network, check
 
 CLOSED_LOOP = Path(__file__).resolve().parents[1] / "data" / "closed_loop.yaml"

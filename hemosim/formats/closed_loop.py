@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field
 
 from hemosim import units
 from hemosim.anatomy import REFERENCE_AGE
-from hemosim.errors import InputError
-from hemosim.files import Strict, suggestion, validated
+from hemosim.errors import InputError, suggestion
 from hemosim.formats.sizes import plausible
+from hemosim.io.schema import Strict, validated
 from hemosim.network import (
     MAX_VESSELS,
     Compartment,

@@ -8,9 +8,9 @@ from typing import Any
 
 from hemosim import units
 from hemosim.errors import InputError
-from hemosim.files import validated
 from hemosim.formats.openbf_keys import DEFAULT_GAMMA, FileKeys, VesselKeys
 from hemosim.formats.waveform import read_waveform
+from hemosim.io.schema import validated
 from hemosim.network import Inflow, Inlet, Network, Outlet, Vessel, Wall, node_degrees
 
 # Inlet files whose last times differ by less than this share were only rounded differently.

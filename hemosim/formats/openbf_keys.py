@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from hemosim.files import Strict
 from hemosim.formats.sizes import plausible
+from hemosim.io.schema import Strict
 from hemosim.network import MAX_VESSELS
 
 MAX_CYCLES = 1000

@@ -8,7 +8,7 @@ import numpy as np
 
 from hemosim import units
 from hemosim.errors import InputError
-from hemosim.files import read_text
+from hemosim.io.text import read_text
 
 MAX_INFLOW_M3_S = 0.01  # twenty times a heart's peak
 MAX_LINE = 1000

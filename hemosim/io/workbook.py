@@ -16,9 +16,9 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from hemosim.errors import InputError
-from hemosim.files import read_bytes
 from hemosim.io import cells, number_formats
 from hemosim.io.sheet import MAX_COLUMNS, MAX_ROWS, Cell, Line, Sheet
+from hemosim.io.text import read_bytes
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_FILLED_CELLS = MAX_ROWS * MAX_COLUMNS

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.numerics.compiling import inline
+from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import full_like, row
-from hemosim.numerics.tables import Fields, Table
+from hemosim.numerics.workspace import Fields, LaneTable
 
 EDGES = Fields(scratch="conductance")
 
@@ -89,7 +89,7 @@ def plan(nodes: int, ends: NDArray[Any]) -> Order:
 
 
 @inline
-def solve(order: Order, nodes: Table, edges: Table) -> None:
+def solve(order: Order, nodes: LaneTable, edges: LaneTable) -> None:
     """Leave x in the nodes' `source`. Their `shunt` and the edges are spent."""
     for i in range(order.given_edges, order.edges):
         row(edges, i).conductance = full_like(row(edges, i).conductance, 0.0)

@@ -11,9 +11,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.numerics.compiling import inline
+from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import full_like, row, where
-from hemosim.numerics.tables import VALUES, Table, Workspace
+from hemosim.numerics.workspace import VALUES, LaneTable, Workspace
 
 DEPTH = 8  # past beats that are mixed
 HUGE = 1e15
@@ -34,15 +34,15 @@ class Stream(NamedTuple):
 
 
 class Mixer(NamedTuple):
-    values: Table
+    values: LaneTable
     mixed_rows: NDArray[np.int64]
     watched_rows: NDArray[np.int64]
     weights: NDArray[np.float64]
-    ends: Table  # (slot, mixed row): the state at the end of past beats, as a ring
-    residuals: Table  # (slot, watched row): its change over those beats
-    basis: Table  # (DEPTH + 1, watched row)
-    triangle: Table  # (DEPTH, DEPTH + 1)
-    lane: Table  # 0: beats done; 1: change
+    ends: LaneTable  # (slot, mixed row): the state at the end of past beats, as a ring
+    residuals: LaneTable  # (slot, watched row): its change over those beats
+    basis: LaneTable  # (DEPTH + 1, watched row)
+    triangle: LaneTable  # (DEPTH, DEPTH + 1)
+    lane: LaneTable  # 0: beats done; 1: change
     per_lane: NDArray[Any]  # the same memory as `lane`
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from hemosim.errors import Rejected
 from hemosim.network import Array
-from hemosim.numerics.compiling import Kernel, inline
+from hemosim.numerics.jit import Kernel, inline
 from hemosim.numerics.lanes import RUN, Lanes, load, store, where
 from hemosim.restenosis import lumen
 from hemosim.restenosis.agents import HALF_HEIGHT, LENGTH, LUMEN

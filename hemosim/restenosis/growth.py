@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hemosim.network import Array
-from hemosim.numerics.compiling import Kernel, inline
+from hemosim.numerics.jit import Kernel, inline
 from hemosim.restenosis import lumen
 from hemosim.restenosis.agents import CELL_RADIUS, Agents, Kind
 from hemosim.restenosis.mechanics import Neighbours, count_within, relax

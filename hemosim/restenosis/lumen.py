@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hemosim.network import Array
-from hemosim.numerics.compiling import inline
+from hemosim.numerics.jit import inline
 from hemosim.restenosis.agents import HALF_HEIGHT, LENGTH, Agents
 
 COLUMNS = 300

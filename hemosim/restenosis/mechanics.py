@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hemosim.numerics.compiling import inline
+from hemosim.numerics.jit import inline
 from hemosim.restenosis.agents import CELL_RADIUS, HALF_HEIGHT, LENGTH, Agents, Kind
 
 # The matrix joins the agents that touched in the healthy wall. It pulls once they are further apart

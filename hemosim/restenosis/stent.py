@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.errors import Rejected
-from hemosim.numerics.compiling import Kernel
+from hemosim.numerics.jit import Kernel
 from hemosim.restenosis.agents import CELL_RADIUS, LENGTH, LUMEN, Agents, Kind, discs
 from hemosim.restenosis.mechanics import Neighbours, relax
 

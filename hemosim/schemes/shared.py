@@ -1,21 +1,16 @@
 """What both schemes set up in the same way: the job, the beat, the 0D loop and the start."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import physics
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
 from hemosim.network import Array, Compartment, Connection, Loop, Network, Outlet, column
-from hemosim.numerics.compiling import inline
-from hemosim.numerics.lanes import Lanes
-from hemosim.numerics.periodic import Stream
-from hemosim.numerics.tables import VALUES, Fields, Packing
-from hemosim.status import Status
+from hemosim.numerics.jit import inline
+from hemosim.physics import heart, tube_law
 
 # How far a millilitre that has yet to settle moves the arterial pressure, roughly.
 MMHG_PER_ML = 0.1
@@ -23,66 +18,6 @@ MMHG_PER_ML = 0.1
 # the usual 4 ms it gives a 70 % cone eight cells, and adds hardly any to published networks.
 TAPER_PER_MS = 0.05
 MAX_CELLS = 200_000
-MAX_TRACE_VALUES = 50_000_000
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """How finely a scheme works.
-
-    steps           time steps in a beat; Lax-Wendroff takes more where stability demands it
-    cell_ms         the longest that a pulse wave may take to cross one cell
-    tolerance_mmhg  the change over one beat below which the state counts as periodic
-    """
-
-    steps: int
-    cell_ms: float
-    tolerance_mmhg: float
-    packing: Packing
-    max_beats: int = 80
-
-
-@dataclass(frozen=True)
-class Run:
-    """Arrays are (sample, probe or outlet). A trace is (time, probe), of one sample's last beat."""
-
-    flow: Array
-    pressure: Array
-    outlet_flow: Array
-    beats: NDArray[np.int64]
-    change: Array
-    time: Array
-    flow_trace: Array
-    pressure_trace: Array
-
-    @classmethod
-    def of(cls, stream: Stream, time: Array, trace: NDArray[Any]) -> "Run":
-        probes = trace.shape[1]
-        flow, pressure, outlet_flow = np.split(stream.means, [probes, 2 * probes], axis=1)
-        traces = trace["flow"][..., 0], trace["pressure"][..., 0]
-        return cls(flow, pressure, outlet_flow, stream.beats, stream.change, time, *traces)
-
-    def status(self, tolerance_mmhg: float) -> NDArray[np.uint8]:
-        verdicts = {
-            Status.NOT_FINITE: ~np.isfinite(self.change + self.pressure.sum(axis=1)),
-            Status.NOT_PERIODIC: self.change > tolerance_mmhg,
-            Status.NEGATIVE_PRESSURE: (self.pressure < 0).any(axis=1),
-            Status.REVERSED_OUTLET: (self.outlet_flow < 0).any(axis=1),
-        }
-        return np.select(list(verdicts.values()), list(verdicts), Status.OK).astype(np.uint8)
-
-
-def result_tables(
-    network: Network, probes: list[int], resolution: Resolution, record: bool
-) -> dict[str, tuple[Fields, int]]:
-    """Means: flows of the probes, their pressures, flows of the outlets. Trace: (step, probe)."""
-    recorded = record * resolution.steps * len(probes)
-    if recorded > MAX_TRACE_VALUES:
-        raise InputError(
-            f"steps: {resolution.steps} steps of {len(probes)} vessels are too many to keep"
-        )
-    means = 2 * len(probes) + len(network.outlets)
-    return {"means": (VALUES, means), "trace": (Fields(scratch="flow pressure"), recorded)}
 
 
 def cell_counts(
@@ -96,7 +31,7 @@ def cell_counts(
     """
     anatomy = as_drawn(network)
     vessels = np.arange(len(network.vessels))
-    speed = physics.wave_speed(anatomy.wall(vessels, np.array(0.5))[1], network.density)
+    speed = tube_law.wave_speed(anatomy.wall(vessels, np.array(0.5))[1], network.density)
     counts = np.ceil(1e3 * anatomy.length[0] / speed[0] / cell_ms)
     if follow_taper:
         taper = np.abs(np.log(anatomy.radius_end[0] / anatomy.radius_start[0]))
@@ -131,8 +66,8 @@ def forcing(network: Network, time: Array) -> Forcing:
     assert loop
     peak = time_to_peak(loop, period)
     return Forcing(
-        physics.ventricle_activation(time, peak, loop.ventricle_relaxation * peak),
-        physics.atrium_activation(
+        heart.ventricle_activation(time, peak, loop.ventricle_relaxation * peak),
+        heart.atrium_activation(
             time, loop.atrium_onset * period, loop.atrium_peak * period, period
         ),
         np.empty((len(time), 0)),
@@ -184,13 +119,6 @@ def outlet_records(network: Network) -> NDArray[Any]:
 def elastance(law: Any, drive: Forcing, time: int) -> float:
     active = law.ventricle_elastance * drive.ventricle[time]
     return law.elastance + active + law.atrium_elastance * drive.atrium[time]
-
-
-@inline
-def compartment_pressure(law: Any, recoil: Lanes, filling: Lanes) -> Lanes:
-    """Pressure at a given elastic recoil and rate of filling V'."""
-    viscous = law.damping + law.strain_rate_factor * recoil
-    return recoil + viscous * filling + law.outside_pressure
 
 
 class Start(NamedTuple):

@@ -5,13 +5,16 @@ import pytest
 from scipy.integrate import quad
 
 import hemosim
-from benchmarks.common import fresh
-from hemosim import Status, cerebral, designs, layout, stenosis, units
+from hemosim import Status, units
+from hemosim.cerebral import circulation, designs, variables
 from hemosim.network import column
-from hemosim.numerics.tables import DOUBLE
-from hemosim.schemes import implicit, implicit_step
+from hemosim.numerics.workspace import DOUBLE
+from hemosim.physics import stenosis
+from hemosim.schemes import SCHEMES
+from hemosim.schemes.implicit import assembly, stepping
+from tests.support.samples import fresh
 
-FINE = hemosim.Resolution(steps=500, cell_ms=5.0, tolerance_mmhg=1e-4, packing=DOUBLE)
+FINE = hemosim.Resolution(steps=500, cell_ms=5.0, tolerance_mmhg=1e-4, precision="double")
 
 
 @pytest.fixture(scope="module")
@@ -48,14 +51,14 @@ def test_inputs_and_ranges_are_table_2(shared):
     table = np.genfromtxt(
         shared / "model/inputs.csv", delimiter=",", names=True, dtype=None, usecols=(0, 2, 3)
     )
-    assert table["name"].tolist() == layout.INPUTS
+    assert table["name"].tolist() == variables.INPUTS
     np.testing.assert_array_equal(designs.DOMAINS["paper"].low, table["low"])
     np.testing.assert_array_equal(designs.DOMAINS["paper"].high, table["high"])
 
 
 def test_mean_flows_balance_at_the_junctions_of_the_circle(samples, network):
-    flows = samples[1].outputs[:, layout.FLOWS]
-    arteries = [network.vessels[network.index(name)] for name in layout.ARTERIES]
+    flows = samples[1].outputs[:, variables.FLOWS]
+    arteries = [network.vessels[network.index(name)] for name in variables.ARTERIES]
     for name in (
         "r_ica1",
         "l_ica1",
@@ -74,12 +77,12 @@ def test_mean_flows_balance_at_the_junctions_of_the_circle(samples, network):
 
 
 def test_blood_is_conserved(samples, network):
-    anatomy = cerebral.anatomy_of(samples[0][: DOUBLE.width], network)
+    anatomy = circulation.anatomy_of(samples[0][: DOUBLE.width], network)
     resolution = replace(
-        cerebral.FOR_MEANS["implicit"], packing=DOUBLE, tolerance_mmhg=0.0, max_beats=6
+        SCHEMES["implicit"].for_means, precision="double", tolerance_mmhg=0.0, max_beats=6
     )
-    model, stream, mixer = implicit.prepare(anatomy, [0], resolution)
-    implicit_step.run(model, stream, mixer)
+    model, stream, mixer = assembly.prepare(anatomy, [0], resolution)
+    stepping.run(model, stream, mixer)
     held = model.cells["volume"].sum(0) + model.compartments["volume"].sum(0)
     held += column(network.outlets, "compliance") @ model.outlets["pressure"]
     np.testing.assert_allclose(held, network.loop.stressed_volume, rtol=1e-10)
@@ -91,7 +94,7 @@ def test_a_sample_does_not_depend_on_its_neighbours(samples):
     np.testing.assert_array_equal(hemosim.solve(inputs[order]).outputs, result.outputs[order])
     np.testing.assert_array_equal(hemosim.solve(inputs[37]).outputs[0], result.outputs[37])
     spoilt = inputs.copy()
-    spoilt[::2, layout.DIAMETERS] = 1e-30
+    spoilt[::2, variables.DIAMETERS] = 1e-30
     again = hemosim.solve(spoilt)
     assert (again.status[::2] == Status.NOT_FINITE).all() and np.isnan(again.outputs[::2]).all()
     np.testing.assert_array_equal(again.outputs[1::2], result.outputs[1::2])
@@ -99,36 +102,38 @@ def test_a_sample_does_not_depend_on_its_neighbours(samples):
 
 def test_default_settings_are_close_to_a_converged_solution(samples):
     error = np.abs(samples[1].outputs - hemosim.solve(samples[0], resolution=FINE).outputs)
-    assert error[:, layout.FLOWS].mean() < 0.15 and error[:, layout.PRESSURES].mean() < 0.06
+    assert error[:, variables.FLOWS].mean() < 0.15 and error[:, variables.PRESSURES].mean() < 0.06
 
 
 def test_an_edited_heart_rate_is_solved_as_closely(samples, edited_network):
     path, inputs = edited_network("rate_per_min: 60", "rate_per_min: 95"), samples[0][:8]
     outputs = hemosim.solve(inputs, path).outputs
     error = np.abs(outputs - hemosim.solve(inputs, path, resolution=FINE).outputs)
-    assert error[:, layout.FLOWS].mean() < 0.15 and error[:, layout.PRESSURES].mean() < 0.06
-    assert (outputs[:, layout.ARM] > samples[1].outputs[:8, layout.ARM] + 3).all()
+    assert error[:, variables.FLOWS].mean() < 0.15 and error[:, variables.PRESSURES].mean() < 0.06
+    assert (outputs[:, variables.ARM] > samples[1].outputs[:8, variables.ARM] + 3).all()
 
 
 def test_the_schemes_agree_with_a_severe_stenosis_and_an_absent_artery():
-    inputs = np.tile(layout.typical_inputs(), (2, 1))
-    inputs[:, layout.STENOSES] = [
+    inputs = np.tile(variables.typical_inputs(), (2, 1))
+    inputs[:, variables.STENOSES] = [
         [66.6, 4.5, 91, 1.52, 0, 4.5, 0, 0],
         [0.5, 4.5, 59, 2.5, 500, 4.5, 99.5, 1],
     ]
-    inputs[:, layout.LENGTHS] = np.maximum(inputs[:, layout.LENGTHS], 10)  # spares time steps
-    inputs[0, layout.flow_of("l_pcoa")] = inputs[1, layout.flow_of("r_p1")] = layout.ABSENT_MM
-    coarse = replace(cerebral.FOR_MEANS["lax_wendroff"], steps=8000, cell_ms=3.0)
+    inputs[:, variables.LENGTHS] = np.maximum(inputs[:, variables.LENGTHS], 10)  # spares time steps
+    inputs[0, variables.flow_of("l_pcoa")] = inputs[1, variables.flow_of("r_p1")] = (
+        variables.ABSENT_MM
+    )
+    coarse = replace(SCHEMES["lax_wendroff"].for_means, steps=8000, cell_ms=3.0)
     reference = hemosim.solve(inputs, scheme="lax_wendroff", resolution=coarse)
     error = np.abs(reference.outputs - hemosim.solve(inputs, resolution=FINE).outputs)
     assert not reference.status.any()
-    assert error[:, layout.FLOWS].max() < 0.5 and error[:, layout.PRESSURES].max() < 0.2
+    assert error[:, variables.FLOWS].max() < 0.5 and error[:, variables.PRESSURES].max() < 0.2
 
 
 def test_a_stenosis_loses_what_young_and_tsai_say(network):
     """In SI, from the published formula, at the flow waveform that the solver found."""
-    inputs = layout.typical_inputs()
-    inputs[layout.STENOSES][:4] = 3.0, 5.0, 75, 1.52
+    inputs = variables.typical_inputs()
+    inputs[variables.STENOSES][:4] = 3.0, 5.0, 75, 1.52
     run = hemosim.simulate(inputs=inputs, steps=1000, cell_ms=2)
     flow, area = run.flow_ml_min[:, run.vessels.index("r_ica1")] * 1e-6 / 60, np.pi * 0.0025**2
     loss = (
@@ -155,7 +160,7 @@ def test_viscous_resistance_is_the_integral_over_a_cosine(throat):
 
 def test_reaching_the_cap_on_beats_is_no_success(samples):
     result = hemosim.solve(
-        samples[0][:3], resolution=replace(cerebral.FOR_MEANS["implicit"], max_beats=3)
+        samples[0][:3], resolution=replace(SCHEMES["implicit"].for_means, max_beats=3)
     )
     assert (result.status == Status.NOT_PERIODIC).all() and np.isnan(result.outputs).all()
 
@@ -170,8 +175,8 @@ def test_reaching_the_cap_on_beats_is_no_success(samples):
     ],
 )
 def test_senseless_inputs_are_named(name, value):
-    inputs = layout.typical_inputs()
-    inputs[layout.INPUTS.index(name)] = value
+    inputs = variables.typical_inputs()
+    inputs[variables.INPUTS.index(name)] = value
     with pytest.raises(hemosim.InputError, match=name):
         hemosim.solve(inputs)
 

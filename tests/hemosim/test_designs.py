@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import hemosim
-from benchmarks.common import fresh
-from hemosim import designs, layout, steady
+from hemosim.cerebral import designs, steady, variables
+from tests.support.samples import fresh
 
 
 @pytest.mark.parametrize("design", designs.DOMAINS)
@@ -24,7 +24,7 @@ def test_scenarios_take_turns_and_survive_a_redraw(design, network):
     )
     for inputs in (first, second):
         expected = np.tile([[True, True], [True, False], [False, True], [False, False]], (100, 1))
-        np.testing.assert_array_equal(layout.intact(inputs), expected)
+        np.testing.assert_array_equal(variables.intact(inputs), expected)
         assert designs.DOMAINS[design].contains(inputs).all()
     assert (first[:, 0] != second[:, 0]).all()
 
@@ -32,8 +32,8 @@ def test_scenarios_take_turns_and_survive_a_redraw(design, network):
 def test_table_2_is_uniform_and_bounds_the_viscous_resistance():
     inputs, domain = fresh("paper", 4000, 1)[3::4], designs.DOMAINS["paper"]
     shares = (inputs - domain.low) / (domain.high - domain.low)
-    shares[:, layout.VISCOUS] = inputs[:, layout.VISCOUS] / np.minimum(
-        0.812 / (1 - inputs[:, layout.RATIO] / 100) ** 4, 500
+    shares[:, variables.VISCOUS] = inputs[:, variables.VISCOUS] / np.minimum(
+        0.812 / (1 - inputs[:, variables.RATIO] / 100) ** 4, 500
     )
     assert shares.max() <= 1 and stats.kstest(shares, "uniform").pvalue.min() > 1e-4
 
@@ -45,14 +45,14 @@ def test_the_clinical_design_has_what_table_2_lacks():
         designs.DOMAINS["paper"],
     )
     assert (clinical.low <= paper.low).all() and (clinical.high >= paper.high).all()
-    communicating = inputs[:, [layout.flow_of(name) for name in ("acoa", "r_pcoa", "l_pcoa")]]
-    assert (communicating == layout.ABSENT_MM).any(axis=1).mean() > 0.2
-    assert (inputs[:, layout.VISCOUS] > 1e4).any(axis=1).mean() > 0.03
+    communicating = inputs[:, [variables.flow_of(name) for name in ("acoa", "r_pcoa", "l_pcoa")]]
+    assert (communicating == variables.ABSENT_MM).any(axis=1).mean() > 0.2
+    assert (inputs[:, variables.VISCOUS] > 1e4).any(axis=1).mean() > 0.03
 
 
 def test_the_steady_model_is_near_the_solver_and_inverts_itself(network):
     model, inputs = steady.fitted_to(network), fresh("paper", 64, 2)
     outputs = model.outputs(inputs)
     assert np.abs(outputs - hemosim.solve(inputs).outputs).mean() < 1.5
-    found = model.resistances(inputs, outputs[:, [*layout.OUTLET_FLOWS, layout.ARM]])
-    assert np.median(np.abs(found / inputs[:, [*range(44, 50), layout.SCALE]] - 1)) < 2e-3
+    found = model.resistances(inputs, outputs[:, [*variables.OUTLET_FLOWS, variables.ARM]])
+    assert np.median(np.abs(found / inputs[:, [*range(44, 50), variables.SCALE]] - 1)) < 2e-3

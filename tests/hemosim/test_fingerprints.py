@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hemosim
-from hemosim import layout
+from hemosim.cerebral import variables
 from hemosim.formats import CLOSED_LOOP, parse_network
 from hemosim.network import Inflow, Inlet, Vessel
 
@@ -93,8 +93,8 @@ def test_an_old_fingerprint_is_known_for_numbers_with_every_digit():
     ],
 )
 def test_replacing_a_quantity_is_editing_the_file(network, edited_network, name, factor, old, new):
-    inputs = layout.typical_inputs()
-    inputs[[layout.AGE, layout.flow_of("acoa")]] = 90, 0.3  # stiff enough to reach the cap
+    inputs = variables.typical_inputs()
+    inputs[[variables.AGE, variables.flow_of("acoa")]] = 90, 0.3  # stiff enough to reach the cap
     replaced = replace(network, **{name: factor * getattr(network, name)})
     edited = hemosim.load_network(edited_network(old, new))
     outputs = hemosim.solve(inputs, replaced).outputs

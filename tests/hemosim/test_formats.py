@@ -4,7 +4,7 @@ import yaml
 
 import hemosim
 from hemosim import InputError, units
-from hemosim.files import read_yaml
+from hemosim.io.yaml_files import read_yaml
 
 TRUNK = {"label": "trunk", "sn": 1, "tn": 2, "L": 0.1, "E": "700.0e3", "R0": 0.004}
 OUTLET = {"R1": 2e8, "R2": 1.8e9, "Cc": "1e-10"}

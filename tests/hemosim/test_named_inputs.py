@@ -7,8 +7,9 @@ import xarray
 
 import hemosim
 import surrogate
-from benchmarks.common import fresh
-from hemosim import INPUTS, InputError, layout
+from hemosim import INPUTS, InputError
+from hemosim.cerebral import variables
+from tests.support.samples import fresh
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ CONTAINERS = {
 
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_every_container_gives_the_same_array(inputs, frame, kind):
-    np.testing.assert_array_equal(layout.as_inputs(CONTAINERS[kind](frame)), inputs)
+    np.testing.assert_array_equal(variables.as_inputs(CONTAINERS[kind](frame)), inputs)
 
 
 def test_solve_simulate_and_the_surrogate_use_the_names(inputs, frame):

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemosim import physics
-from hemosim.numerics import compiling, elimination
+from hemosim.numerics import elimination, functions, jit
 from hemosim.numerics.lanes import row, where
-from hemosim.numerics.tables import DOUBLE, SINGLE, Fields, Workspace
+from hemosim.numerics.workspace import DOUBLE, SINGLE, Fields, Workspace
 
 
 @numba.njit
@@ -69,18 +68,18 @@ def test_elimination_matches_a_dense_solve(count, loops, seed):
 
 def test_exponential_is_as_good_as_it_says():
     x = np.linspace(-6, 6, 101)
-    np.testing.assert_allclose(physics.exponential(x), np.exp(x), rtol=1e-7)
+    np.testing.assert_allclose(functions.exponential(x), np.exp(x), rtol=1e-7)
 
 
 @pytest.fixture
 def package_copy(tmp_path):
     """A copy of the package with a kernel whose callee lies in another file."""
-    shutil.copytree(compiling.PACKAGE, tmp_path / "hemosim")
+    shutil.copytree(jit.PACKAGE, tmp_path / "hemosim")
     (tmp_path / "hemosim/callee.py").write_text(
-        "from hemosim.numerics.compiling import inline\n@inline\ndef law(x): return x + 1\n"
+        "from hemosim.numerics.jit import inline\n@inline\ndef law(x): return x + 1\n"
     )
     (tmp_path / "hemosim/caller.py").write_text(
-        "from hemosim.numerics.compiling import Kernel\nfrom hemosim.callee import "
+        "from hemosim.numerics.jit import Kernel\nfrom hemosim.callee import "
         "law\n@Kernel\ndef run(x): return law(x)\n"
     )
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hemosim
-from benchmarks.restenosis import poiseuille_error
 from hemosim import restenosis
 from hemosim.restenosis import flow, growth, lumen, mechanics, stent
 from hemosim.restenosis.agents import CELL_RADIUS, Kind, discs
+from tests.support.flow_oracles import poiseuille_error
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """A map is measured as the patient that it shows, or refused. `plain` is the right anatomy."""
 
 import itertools
-import typing
 from pathlib import Path
 
 import nibabel
@@ -12,9 +11,9 @@ from nibabel import orientations
 from scipy.spatial.transform import Rotation
 
 from hemosim.errors import InputError
-from imaging import circle, numberings, volumes
+from imaging import numberings, volumes
+from imaging.geometry import circle
 from imaging.labels import LabelMap
-from workflows import config
 
 CASES = Path(__file__).parents[1] / "cases/maps"
 PLAIN = nibabel.load(CASES / "plain.nii.gz")
@@ -114,10 +113,6 @@ def test_another_numbering_is_measured_again(hemosim_cli, tmp_path):
         text = (tmp_path / "patients/siphon_stenosis_as_36.yaml").read_text()
         stenoses.append(yaml.safe_load(text)["stenoses"]["left"])
     assert stenoses[0] is None and "throat_mm" in stenoses[1]
-
-
-def test_the_key_offers_every_numbering():
-    assert set(typing.get_args(config.Numbering)) == set(numberings.NUMBERINGS)
 
 
 def test_naming_a_numbering_excuses_nothing():

@@ -6,10 +6,10 @@ import pytest
 import yaml
 from scipy import stats
 
-from benchmarks import measuring, phantoms
-from hemosim import stenosis
-from imaging import circle, patient_file, variants
+from hemosim.physics import stenosis
+from imaging.geometry import circle, patient_file, variants
 from imaging.labels import ACA, ICA, MCA, PCOA, LabelMap
+from tests.support import geometry_oracles, phantoms
 
 
 def table(path):
@@ -39,7 +39,7 @@ def measure(tmp_path):
 
 
 def test_tube_phantoms(tmp_path):
-    diameters, lengths = measuring.phantom_errors(tmp_path, 0)
+    diameters, lengths = geometry_oracles.phantom_errors(tmp_path, 0)
     assert diameters.max() <= 0.12 and lengths.max() <= 5
 
 
@@ -215,9 +215,10 @@ def test_a_bad_map_gets_a_clear_error(hemosim_cli, tmp_path, data, fields, messa
 
 
 def test_variants_of_the_organisers_crops_are_the_published_ones(shared, hemosim_cli, tmp_path):
-    hemosim_cli("measure", f"labels={measuring.MASKS / 'topcow_roi'}", f"out={tmp_path}")
+    hemosim_cli("measure", f"labels={geometry_oracles.MASKS / 'topcow_roi'}", f"out={tmp_path}")
     published = {
-        row["subject"]: row for row in table(measuring.MASKS / "reference/variants_published.csv")
+        row["subject"]: row
+        for row in table(geometry_oracles.MASKS / "reference/variants_published.csv")
     }
     rows = table(tmp_path / "variants.csv")
     assert len(rows) == 6
@@ -230,6 +231,6 @@ def test_variants_of_the_organisers_crops_are_the_published_ones(shared, hemosim
 
 
 def test_real_diameters_are_near_the_independent_table(shared, hemosim_cli, tmp_path):
-    hemosim_cli("measure", f"labels={measuring.MASKS / 'topbrain_ct'}", f"out={tmp_path}")
-    for errors in measuring.table_errors(tmp_path / "patients").values():
+    hemosim_cli("measure", f"labels={geometry_oracles.MASKS / 'topbrain_ct'}", f"out={tmp_path}")
+    for errors in geometry_oracles.table_errors(tmp_path / "patients").values():
         assert len(errors) > 25 and np.abs(errors).mean() <= 0.35

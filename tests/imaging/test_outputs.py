@@ -11,10 +11,10 @@ import yaml
 from matplotlib.figure import Figure
 from scipy import stats
 
-from benchmarks import phantoms
-from imaging import circle, patient_file, variants
+from imaging.geometry import circle, patient_file, variants
 from imaging.labels import LabelMap
 from imaging.numberings import ACA, ICA, MCA, PCA, PCOA
+from tests.support import phantoms
 
 # Sections of 0.4 mm voxels give a diameter to about a third of a voxel.
 DIAMETER_MM = 0.15

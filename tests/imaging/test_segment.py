@@ -6,12 +6,13 @@ import pytest
 import torch
 from scipy import ndimage
 
-from benchmarks import phantoms
 from hemosim.errors import InputError
-from imaging import numberings, subjects, training, volumes
+from imaging import numberings, volumes
 from imaging.labels import MCA, LabelMap
-from imaging.network import Architecture, Segmenter
-from imaging.segmenting import Model
+from imaging.segmentation import subjects, training
+from imaging.segmentation.segmenter import Segmenter
+from imaging.segmentation.unet import Architecture, UNet
+from tests.support import phantoms
 from workflows.commands import segment
 
 QUICK = ["patch=32", "batch=8", "width=4", "cluster.workers=1", "learning_rate=0.03"]
@@ -87,7 +88,7 @@ def test_labels_by_artery_feed_measure(hemosim_cli, tmp_path):
 
 def test_training_resumes_where_it_stopped(tmp_path):
     pairs = subjects.pairs_in(write_subjects(tmp_path, named=False))
-    plan, heard = training.Plan(True, 4, 32, 2, 0.01, 2, (0, 2000), None, 0), []
+    plan, heard = training.TrainingRecipe(True, 4, 32, 2, 0.01, 2, (0, 2000), None, 0), []
 
     def crash(epochs):
         raise ConnectionError
@@ -102,7 +103,7 @@ def test_training_resumes_where_it_stopped(tmp_path):
 
 
 def test_the_multitask_loss_is_reconstruction_plus_dice(monkeypatch):
-    network = Segmenter(Architecture(True, False, 4))
+    network = UNet(Architecture(True, False, 4))
     outputs = (
         torch.tensor([0.0, 3.0, 1.0]).reshape(1, 3, 1, 1).expand(1, 3, 16, 16)
     )  # probability 1/2
@@ -158,7 +159,7 @@ def test_a_model_passes_its_numbering_on_to_measure(hemosim_cli, tmp_path, numbe
         relabel(data, subject, {7: label})
     arguments = [f"train={data}", f"numbering={numbering}", "epochs=1", *QUICK]
     hemosim_cli("segment", *arguments, f"image={data / 's2_image.nii.gz'}", f"out={tmp_path}")
-    assert Model.load(tmp_path / "segmenter").network.architecture.labels >= label
+    assert Segmenter.load(tmp_path / "segmenter").network.architecture.labels >= label
     # One epoch learns nothing, so the true labels are put under the header that it wrote.
     header = nibabel.load(tmp_path / "labels/s2_image.nii.gz").header
     truth = nibabel.load(data / "s2_label.nii.gz")
@@ -167,14 +168,14 @@ def test_a_model_passes_its_numbering_on_to_measure(hemosim_cli, tmp_path, numbe
 
 
 def test_a_flip_exchanges_the_pairs_of_the_labels_own_numbering():
-    assert numberings.TOPBRAIN_CT.mirrored()[35:41].tolist() == [35, 36, 37, 39, 38, 40]
-    assert numberings.TOPBRAIN_MR.mirrored()[35:43].tolist() == [36, 35, 38, 37, 40, 39, 42, 41]
-    assert numberings.TOPCOW_13.mirrored()[11:14].tolist() == [12, 11, 13]
+    assert numberings.TOPBRAIN_CT.mirrored()[35:41] == [35, 36, 37, 39, 38, 40]
+    assert numberings.TOPBRAIN_MR.mirrored()[35:43] == [36, 35, 38, 37, 40, 39, 42, 41]
+    assert numberings.TOPCOW_13.mirrored()[11:14] == [12, 11, 13]
 
 
 def test_arteries_are_not_named_in_an_image_without_sides(tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.ones((16, 16, 4), "f4"), np.eye(4)), tmp_path / "i.nii")
-    model = Model(Segmenter(Architecture(True, True, 2)), (0, 1), 1.0)
+    model = Segmenter(UNet(Architecture(True, True, 2)), (0, 1), 1.0)
     with pytest.raises(InputError, match="left and right are unknown"):
         model.segment(volumes.read(tmp_path / "i.nii", voxel_mm=0.5))
 
@@ -191,9 +192,9 @@ def test_each_metric_is_the_dice_that_it_names(tmp_path, monkeypatch):
     found = np.zeros_like(truth)
     found[0] = 5
     found[1] = 7
-    monkeypatch.setattr(Model, "segment", lambda self, volume: found)
-    model = Model(Segmenter(Architecture(True, True, 2)), (0, 200), 1.0)
-    plan = training.Plan(True, 2, 32, 2, 0.01, 1, (0, 200), None, 0)
+    monkeypatch.setattr(Segmenter, "segment", lambda self, volume: found)
+    model = Segmenter(UNet(Architecture(True, True, 2)), (0, 200), 1.0)
+    plan = training.TrainingRecipe(True, 2, 32, 2, 0.01, 1, (0, 200), None, 0)
     train, test = subjects.split(subjects.pairs_in(tmp_path), ["aligned", "shifted"])
     metrics = training.scores(model, train, test, plan)
     own = {"dice": 2 * 2 / 6, "label_dice": 2 * 1 / 6}

@@ -8,9 +8,11 @@ import pytest
 
 import hemosim
 import surrogate
-from hemosim import InputError, layout, steady
+from hemosim import InputError
+from hemosim.cerebral import steady, variables
 from hemosim.formats import CLOSED_LOOP
-from uq.models import Solver
+from surrogate import model_files
+from uq.patients.predictors import Solver
 from workflows.store import Store
 
 BASILAR_TIP = 55
@@ -42,8 +44,8 @@ def test_any_vessel_at_a_junction_of_the_circle_is_refused(with_vessel, nodes):
 def test_a_branch_outside_the_circle_keeps_its_balance(with_vessel, node):
     network = hemosim.load_network(with_vessel(node))
     steady.check_can_guide(network)
-    flow = hemosim.solve(layout.typical_inputs(), network).outputs[0]
-    basilar, right, left = (flow[layout.flow_of(name)] for name in ("ba", "r_p1", "l_p1"))
+    flow = hemosim.solve(variables.typical_inputs(), network).outputs[0]
+    basilar, right, left = (flow[variables.flow_of(name)] for name in ("ba", "r_p1", "l_p1"))
     assert basilar == pytest.approx(right + left, abs=0.02)
 
 
@@ -57,7 +59,7 @@ def test_run_refuses_before_it_simulates(hemosim_cli, with_vessel, tmp_path):
 def test_a_guided_model_that_was_trained_on_it_is_refused(hemosim_cli, with_vessel, tmp_path):
     path = with_vessel(BASILAR_TIP)
     network = hemosim.load_network(path)
-    folder = shutil.copytree(surrogate.SHIPPED, tmp_path / "model")
+    folder = shutil.copytree(model_files.SHIPPED, tmp_path / "model")
     description = json.loads((folder / "model.json").read_text())
     description["fingerprint"] = network.fingerprint
     (folder / "model.json").write_text(json.dumps(description))
@@ -94,8 +96,8 @@ def test_the_routes_that_it_names_feed_the_branch(
     assert result["provenance"]["answered_by"] == "solver"
     if route[0] == "run":
         outputs = Store(out).load()["outputs"]
-        posterior = outputs[:, [layout.flow_of("r_p1"), layout.flow_of("l_p1")]].sum(axis=1)
-        assert (outputs[:, layout.flow_of("ba")] > posterior).all()
+        posterior = outputs[:, [variables.flow_of("r_p1"), variables.flow_of("l_p1")]].sum(axis=1)
+        assert (outputs[:, variables.flow_of("ba")] > posterior).all()
         assert "cannot represent added" in hemosim_cli("train", f"out={out}", status=1).err
 
 

@@ -7,10 +7,10 @@ import torch
 
 import hemosim
 import surrogate
-from benchmarks.common import fresh
-from hemosim import layout
-from surrogate import metrics
+from hemosim.cerebral import variables
+from surrogate import metrics, model_files
 from surrogate.recipe import Samples
+from tests.support.samples import fresh
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +27,12 @@ def test_the_shipped_model_has_not_drifted_from_the_solver(model, network, desig
     )
     assert model.fingerprint == network.fingerprint
     assert errors["flow_mae_ml_min"] <= 0.08 and errors["pressure_mae_mmhg"] <= 0.036
-    assert sum(path.stat().st_size for path in surrogate.SHIPPED.iterdir()) < 2e6
+    assert sum(path.stat().st_size for path in model_files.SHIPPED.iterdir()) < 2e6
 
 
 def test_flows_balance_to_rounding_and_absent_arteries_carry_nothing(model):
     inputs = fresh("clinical", 3000, 1)
-    q = dict(zip(layout.ARTERIES, model.predict(inputs).T, strict=False))
+    q = dict(zip(variables.ARTERIES, model.predict(inputs).T, strict=False))
     balances = [q["r_va"] + q["l_va"] - q["ba"], q["ba"] - q["r_p1"] - q["l_p1"]]
     for s, sign in (("r", -1), ("l", 1)):
         balances += [
@@ -42,7 +42,7 @@ def test_flows_balance_to_rounding_and_absent_arteries_carry_nothing(model):
             q[f"{s}_p1"] + q[f"{s}_pcoa"] - q[f"{s}_p2"],
         ]
     assert np.abs(balances).max() < 1e-9
-    absent = inputs[:, layout.DIAMETERS] == layout.ABSENT_MM
+    absent = inputs[:, variables.DIAMETERS] == variables.ABSENT_MM
     # 100 mmHg across 1 mm of a 0.1 mm artery would drive 0.15 mL/min.
     assert np.abs(np.array(list(q.values())).T[absent]).max() < 0.2
 
@@ -63,8 +63,8 @@ def test_any_batch_size_gives_the_same(model):
 
 
 def test_it_knows_its_domain(model):
-    inputs = np.tile(layout.typical_inputs(), (2, 1))
-    inputs[1, layout.INPUTS.index("r_mca.length_mm")] = 119
+    inputs = np.tile(variables.typical_inputs(), (2, 1))
+    inputs[1, variables.INPUTS.index("r_mca.length_mm")] = 119
     assert model.contains(inputs).tolist() == [True, False]
 
 
@@ -90,7 +90,7 @@ def _spoil_links(description):
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, spoil, message):
-    folder = shutil.copytree(surrogate.SHIPPED, tmp_path / "model")
+    folder = shutil.copytree(model_files.SHIPPED, tmp_path / "model")
     description = json.loads((folder / "model.json").read_text())
     spoil(description)
     (folder / "model.json").write_text(json.dumps(description))

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import surrogate
-from hemosim import layout
+from hemosim.cerebral import variables
 from surrogate import metrics
 from workflows.store import Store
 
@@ -67,7 +67,7 @@ def r2(trained, unit):
 def test_r2_is_0_for_the_mean_and_three_quarters_half_way():
     simulated = np.random.default_rng(0).normal(np.arange(45), 1, (50, 45))
     predicted = np.tile(simulated.mean(axis=0), (50, 1))
-    predicted[:, layout.FLOWS] = (predicted + simulated)[:, layout.FLOWS] / 2
+    predicted[:, variables.FLOWS] = (predicted + simulated)[:, variables.FLOWS] / 2
     scores = metrics.overall(predicted, simulated)
     assert (scores["flow_r2"], scores["pressure_r2"]) == pytest.approx((0.75, 0))
 
@@ -109,8 +109,8 @@ def test_the_story_of_the_training(trained):
 
 
 def test_each_group_has_its_own_patients_errors(trained):
-    values = dict(zip(layout.INPUTS, trained.inputs.T, strict=True))
-    thin = {name: values[f"{name}.diameter_mm"] < 1 for name in layout.ARTERIES}
+    values = dict(zip(variables.INPUTS, trained.inputs.T, strict=True))
+    thin = {name: values[f"{name}.diameter_mm"] < 1 for name in variables.ARTERIES}
     worse = np.maximum(values["left.ratio_percent"], values["right.ratio_percent"])
     circle = ["r_a1", "l_a1", "r_p1", "l_p1", "acoa", "r_pcoa", "l_pcoa"]
     groups = {
@@ -156,7 +156,7 @@ def test_the_figures_show_what_their_titles_say(trained):
     ):
         for axis in figure.axes[:count]:
             artery, error = axis.get_title().split(": ")
-            column = layout.OUTPUTS.index(f"{artery}.{suffix}")
+            column = variables.OUTPUTS.index(f"{artery}.{suffix}")
             across, up = axis.lines[-1].get_data()
             np.testing.assert_allclose(across, trained.simulated[:, column])
             np.testing.assert_allclose(up, trained.predicted[:, column], atol=1e-3)

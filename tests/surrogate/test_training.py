@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import hemosim
-from benchmarks.common import fresh
-from hemosim import designs, steady
+from hemosim.cerebral import designs, steady
 from surrogate import networks, search, training
 from surrogate.recipe import Recipe, split
+from tests.support.samples import fresh
 
 GUIDED, PAPER = Recipe("guided", 2, 32, 64, 0.004, 6), Recipe("paper", 3, 32, 64, 0.01, 6)
 

@@ -7,15 +7,17 @@ from scipy.optimize import fsolve
 import hemosim
 import surrogate
 import uq
-from hemosim import layout
-from uq import assessment, calibration, propagation, sensitivity, wording
-from uq.models import Guarded, Solver
-from uq.options import Options
-from uq.reading import read_patients
-from uq.surgery import Case, mca
-from uq.uncertainty import Uncertainty
+from hemosim.cerebral import variables
+from uq.patients import assessment, calibration, propagation, sensitivity
+from uq.patients.intake import read_patients
+from uq.patients.options import Options
+from uq.patients.predictors import Solver, WithSolverFallback
+from uq.patients.report import phrases
+from uq.patients.surgery import Case, mca
+from uq.patients.uncertainty import Uncertainty
 
-QUICK = Options(draws=2048, sobol_samples=64, resamples=50)
+QUICK = Options(draws=2048, sobol={"samples": 64, "resamples": 50})
+QUICKER = Options(draws=2048, sobol={"samples": 16, "resamples": 50})
 EXAMPLES = [entry.patient for entry in read_patients(uq.EXAMPLES)]
 
 
@@ -40,7 +42,9 @@ def assess(patient_file, solver, model):
 
 
 def case_of(patient, model, solver, **more):
-    return Case(Uncertainty(patient, solver.network.viscosity), Guarded(model, solver), **more)
+    return Case(
+        Uncertainty(patient, solver.network.viscosity), WithSolverFallback(model, solver), **more
+    )
 
 
 def test_the_nominal_increase_is_what_a_plain_root_finder_gets(assess, solver):
@@ -63,7 +67,7 @@ def test_the_nominal_increase_is_what_a_plain_root_finder_gets(assess, solver):
         full_output=True,
     )[0]
     inputs[0, 54:58] = 0, 4.5, 0, 0
-    expected = 100 * (outputs(logs)[layout.OUTLET_FLOWS] / targets[0, :6] - 1)
+    expected = 100 * (outputs(logs)[variables.OUTLET_FLOWS] / targets[0, :6] - 1)
     assert list(assess()["nominal"]["flow_increase_percent"].values()) == pytest.approx(
         expected, abs=0.3
     )
@@ -122,8 +126,10 @@ def test_flow_follows_the_pressure_after_surgery(model, solver):
     case = case_of(EXAMPLES[0], model, solver)
     before, _ = case.calibrated(case.uncertainty.nominal())
     after = calibration.at_pressure(case.model, before.inputs, np.array([130.0]))
-    assert after[0, layout.ARM] == pytest.approx(130, rel=1e-3)
-    assert (after[0, layout.OUTLET_FLOWS] > 1.3 * before.outputs[0, layout.OUTLET_FLOWS]).all()
+    assert after[0, variables.ARM] == pytest.approx(130, rel=1e-3)
+    assert (
+        after[0, variables.OUTLET_FLOWS] > 1.3 * before.outputs[0, variables.OUTLET_FLOWS]
+    ).all()
 
 
 def test_a_contradiction_leads_the_report(assess):
@@ -131,9 +137,9 @@ def test_a_contradiction_leads_the_report(assess):
     result = assess(arteries=cut_off, stenoses={"left": {"ratio_percent": 95}}, pixel_mm=0.1)
     assert result["nominal"] is None and "l_mca" in result["nominal_reason"]
     assert result["hyperperfusion"]["probability"] is None
-    assert wording.headline(result).startswith(
+    assert phrases.headline(result).startswith(
         "The measurements contradict"
-    ) and "left MCA" in wording.headline(result)
+    ) and "left MCA" in phrases.headline(result)
 
 
 def test_a_territory_that_is_cut_off_is_short_and_stays_in_the_domain(assess):
@@ -155,7 +161,7 @@ def test_what_is_not_measured_is_marked_and_wide(assess):
     assert assumed == {
         "ba.diameter_mm",
         "inflow_ml_min.total",
-        *(f"outflow_ml_min.{name}" for name in layout.OUTLETS),
+        *(f"outflow_ml_min.{name}" for name in variables.OUTLETS),
     }
     assert inputs["inflow_ml_min.total"]["high"] == pytest.approx(1.4 * 573, rel=0.01)
     assert inputs["left.throat_mm"]["cut"] and not inputs["l_mca.diameter_mm"]["cut"]
@@ -166,7 +172,7 @@ def test_a_shared_bias_moves_all_diameters_together():
     inputs, _ = uncertainty.realise(
         uncertainty.values(propagation.unit_points(64, len(uncertainty.drawn), 0, True))
     )
-    shifts = inputs[:, layout.DIAMETERS] - layout.SIZES["diameter_mm"]
+    shifts = inputs[:, variables.DIAMETERS] - variables.SIZES["diameter_mm"]
     assert np.ptp(shifts, axis=1).max() < 1e-12 and 1.2 < np.ptp(shifts) <= 1.4
 
 
@@ -181,9 +187,7 @@ def test_the_papers_rule_adds_draws_until_they_settle(model, solver):
 
 def test_draws_outside_the_domain_go_to_the_solver(assess, monkeypatch):
     monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
-    result = assess(
-        replace(QUICK, sobol_samples=16), arteries={"l_mca": {"diameter_mm": 2.8, "length_mm": 119}}
-    )
+    result = assess(QUICKER, arteries={"l_mca": {"diameter_mm": 2.8, "length_mm": 119}})
     assert result["draws"]["outside_domain"] == result["draws"]["total"] == 64
 
 
@@ -193,9 +197,9 @@ def test_a_wrong_surrogate_is_caught_and_set_aside(assess, model, monkeypatch):
 
         def predict(self, inputs):
             outputs = model.predict(inputs)
-            outputs[layout.intact(inputs).all(axis=1)] *= 1.05
+            outputs[variables.intact(inputs).all(axis=1)] *= 1.05
             return outputs
 
     monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
-    result = assess(replace(QUICK, sobol_samples=16), Wrong())
+    result = assess(QUICKER, Wrong())
     assert not result["solver_check"]["passed"] and result["provenance"]["answered_by"] == "solver"

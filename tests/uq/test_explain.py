@@ -6,8 +6,8 @@ from scipy import stats
 from sklearn import metrics
 
 from hemosim import InputError
-from hemosim.tables import write_table
-from uq.explain import classifiers, data, forests, scores, study
+from hemosim.io.tables import write_table
+from uq.explain import classifiers, data, evaluation, forests, scores
 
 
 def table(path):
@@ -108,10 +108,10 @@ def test_nothing_is_learnt_from_the_test_rows():
     cohort = noise(40, 3, 0)
     cohort.values[::5, 0] = np.nan
     train, test = data.splits(cohort, 4, 1, 0)[0]
-    plan = study.Plan(("logistic", "mlp"), {}, 0, 0)
-    before = study.run_split(cohort, plan, 0, train, test)["scores"]
+    plan = evaluation.Evaluation(("logistic", "mlp"), {}, 0, 0)
+    before = evaluation.run_split(cohort, plan, 0, train, test)["scores"]
     cohort.values[test[1:]], cohort.outcome[test] = 1e3, 1 - cohort.outcome[test]
-    after = study.run_split(cohort, plan, 0, train, test)["scores"]
+    after = evaluation.run_split(cohort, plan, 0, train, test)["scores"]
     assert [found[0] for found in after.values()] == pytest.approx(
         [found[0] for found in before.values()]
     )

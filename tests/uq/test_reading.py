@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from hemosim import InputError
 from hemosim.io.sheet import MAX_ROWS
-from uq import cohort, template
-from uq.fields import FIELDS
-from uq.patient import Stenosis
-from uq.reading import read_patients
+from uq.patients import template
+from uq.patients.fields import FIELDS
+from uq.patients.intake import read_patients
+from uq.patients.patient import Stenosis
+from uq.patients.report import cohort_files
 
 HEADER = [
     "id",
@@ -220,6 +221,6 @@ def test_a_cell_gives_a_value_or_a_cause(key, text):
 
 @given(st.lists(st.text("aA./\\~ é<", min_size=1, max_size=4), unique=True))
 def test_ids_never_share_a_folder_or_leave_it(ids):
-    folders = [name.casefold() for name in cohort.folder_names(ids).values()]
+    folders = [name.casefold() for name in cohort_files.folder_names(ids).values()]
     assert len(set(folders)) == len(ids)
     assert not any(set(name) & set("/\\<") or name.startswith(".") for name in folders)

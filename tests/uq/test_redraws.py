@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from uq.stochastic import analysis, sampling
-from uq.stochastic.design import Design
-from uq.stochastic.function import Unusable
+from uq.simulators import analysis
+from uq.simulators.design import Design
+from uq.simulators.function import Unusable
+from uq.simulators.sampler import Sampler
 
 SQUARE = {"a": (0.0, 1.0), "b": (0.0, 1.0)}
 
@@ -17,7 +18,7 @@ def sampled(function, groups, seed=0, first=0):
         values = function(*inputs.T, seeds / 2**32)
         return [Unusable("no") if np.isnan(y) else {"y": y} for y in values]
 
-    sampler = sampling.Sampler(Design(SQUARE, seed), range(first, groups), simulate)
+    sampler = Sampler(Design(SQUARE, seed), range(first, groups), simulate)
     sampler.filled = sampler.fill()
     return sampler
 
@@ -73,7 +74,7 @@ def test_one_rejection_does_not_widen_the_intervals():
 
 
 def test_a_run_that_finds_no_usable_draw_repeats_a_and_leaves_the_moments_right(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_ATTEMPTS", 16)
+    monkeypatch.setattr("uq.simulators.sampler.MAX_ATTEMPTS", 16)
     sampler = sampled(triangle, 4096)
     stand_ins = [run.sample for run in sampler.discarded if run.attempt == 15]
     assert sampler.filled and len(stand_ins) > 50

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hemosim import InputError
 from hemosim.io import cells, number_formats
-from uq.reading import read_intake, read_patients
+from uq.patients.intake import read_intake, read_patients
 
 SHEETS = Path(__file__).parents[1] / "cases/sheets"
 HEADER = ["id", "age", "mean_arterial_pressure_mmhg", "stenoses.left.ratio_percent"]

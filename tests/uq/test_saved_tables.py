@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from hemosim import InputError
-from hemosim.tables import write_table
+from hemosim.io.tables import write_table
 from uq.explain.data import read_cohort
 
 TABLES = Path(__file__).parents[1] / "cases/tables"

@@ -4,8 +4,9 @@ from SALib.analyze.sobol import analyze
 from SALib.sample.sobol import sample
 from scipy import stats
 
-from uq import propagation, sobol
-from uq.uncertainty import Quantity
+from uq import sobol
+from uq.patients import propagation
+from uq.patients.uncertainty import Quantity
 
 PROBLEM = {"num_vars": 3, "names": list("abc"), "bounds": [[0, 1]] * 3}
 

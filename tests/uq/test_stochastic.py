@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uq.stochastic import analysis
-from uq.stochastic.design import Design
+from uq.simulators import analysis
+from uq.simulators.design import Design
 
 RANGES = dict.fromkeys("xyz", (-1.0, 1.0))
 # Of 10 + 2 x + y + 3 x z + (1 + y) e / 2, with e standard normal: each input has variance 1/3.

@@ -8,8 +8,8 @@ import pytest
 import xarray
 
 import hemosim
-from benchmarks.common import HEMOSIM
-from benchmarks.soak import contents, soak
+from tests.support.environment import HEMOSIM
+from tests.support.kills import contents, soak
 from workflows import campaign
 from workflows.folder import Folder
 from workflows.store import Store

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import surrogate
-from benchmarks.common import HEMOSIM
-from hemosim import layout
-from workflows import cli, config
+from hemosim.cerebral import variables
+from tests.support.environment import HEMOSIM
 from workflows.artefacts import Scratch
+from workflows.commands import COMMANDS
+from workflows.settings.values import walltime_seconds
 
 QUICK = ["draws=512", "sobol.samples=32", "sobol.resamples=20"]
 
@@ -49,12 +50,12 @@ def test_help_imports_nothing_slow():
         capture_output=True,
         text=True,
     )
-    assert "samples: 200_000" in done.stdout and "numpy" not in done.stderr
+    assert "samples: 200000" in done.stdout and "numpy" not in done.stderr
 
 
-@pytest.mark.parametrize("command", config.SCHEMAS)
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "submit"])
 def test_each_commands_example_is_a_valid_command_line(hemosim_cli, command):
-    example = cli.COMMANDS[command][1]
+    example = COMMANDS[command].example
     assert f"hemosim {command} {example}" in hemosim_cli(command, "--help").out
     assert "out: " in hemosim_cli(command, *example.split(), "--cfg", "job").out
 
@@ -94,7 +95,7 @@ def test_hydras_own_flags_work(hemosim_cli, tmp_path, monkeypatch):
     [("30", 1800), ("1:30", 90), ("2:00:01", 7201), ("1-2", 93600), ("1-0:30", 88200)],
 )
 def test_time_limits_read_as_sbatch_reads_them(text, seconds):
-    assert config.seconds(text) == seconds
+    assert walltime_seconds(text) == seconds
 
 
 def test_the_whole_study_runs_and_a_rerun_does_nothing(hemosim_cli, tmp_path):
@@ -249,7 +250,7 @@ def test_a_rejected_sample_can_be_replayed(hemosim_cli, tmp_path):
     assert "s into beat" in hemosim_cli(*arguments, f"attempt={run['attempt']}", status=1).err
     summary = json.loads((tmp_path / "replay/summary.json").read_text())
     assert summary["status"] == run["reason"]
-    assert summary["inputs"] == {name: float(run[name]) for name in layout.INPUTS}
+    assert summary["inputs"] == {name: float(run[name]) for name in variables.INPUTS}
     hemosim_cli(*arguments)
 
 

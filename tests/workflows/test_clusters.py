@@ -16,10 +16,13 @@ from distributed import Client, LocalCluster
 from distributed.security import Security
 from omegaconf import OmegaConf
 
-from benchmarks.common import HEMOSIM
-from benchmarks.soak import CHUNKS, contents
-from workflows import config, engine
+from tests.support.environment import HEMOSIM
+from tests.support.kills import CHUNKS, contents
+from workflows.clusters.pool import Job
 from workflows.progress import Progress
+from workflows.session import open_session
+from workflows.settings.commands import ClusterCommandSettings, SlurmSettings
+from workflows.settings.groups import ProcessSettings
 from workflows.store import Store
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -56,13 +59,14 @@ def assert_closed(address, processes):
 
 
 def test_our_scheduler_refuses_a_client_without_its_credentials(tmp_path):
-    cluster = config.Local(kind="processes", workers=1, trials_per_gpu=1)
-    with engine.session(config.Stage(out=tmp_path, cluster=cluster, seed=0)) as (folder, pool):
+    cluster = ProcessSettings(workers=1, trials_per_gpu=1)
+    with open_session(ClusterCommandSettings(out=tmp_path, cluster=cluster)) as (
+        folder,
+        pool,
+    ):
         results = []
         with Progress(folder, "test", "tasks", 1) as progress:
-            pool.run(
-                engine.Job([partial(abs, -3)], progress, lambda _, value: results.append(value))
-            )
+            pool.run(Job([partial(abs, -3)], progress, lambda _, value: results.append(value)))
         assert results == [3]
         me = psutil.Process()
         alive = [child for child in me.children(True) if child.status() != psutil.STATUS_ZOMBIE]
@@ -77,12 +81,12 @@ def test_processes_run_only_so_many_trials_on_a_gpu(tmp_path, monkeypatch):
         time.sleep(0.2)
         return started, time.time()
 
-    cluster, spans = config.Local(kind="processes", workers=None, trials_per_gpu=1), []
+    cluster, spans = ProcessSettings(workers=None, trials_per_gpu=1), []
     with (
-        engine.session(config.Clustered(out=tmp_path, cluster=cluster)) as (folder, pool),
+        open_session(ClusterCommandSettings(out=tmp_path, cluster=cluster)) as (folder, pool),
         Progress(folder, "test", "tasks", 4) as progress,
     ):
-        pool.run(engine.Job([span] * 4, progress, lambda _, each: spans.append(each), gpu=True))
+        pool.run(Job([span] * 4, progress, lambda _, each: spans.append(each), gpu=True))
     times = [moment for each in spans for moment in each]
     assert len(spans) == 4 and times == sorted(times)
 
@@ -256,10 +260,10 @@ def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path
     defaults = OmegaConf.to_container(
         OmegaConf.load(ROOT / "conf/cluster/slurm.yaml"), resolve=True
     )
-    cluster = config.Slurm(**defaults | {"workers": 1, "lifetime_s": 3, "poll_s": 0.5})
+    cluster = SlurmSettings(**defaults | {"workers": 1, "lifetime_s": 3, "poll_s": 0.5})
     done = []
     with (
-        engine.session(config.Clustered(out=tmp_path, cluster=cluster)) as (folder, pool),
+        open_session(ClusterCommandSettings(out=tmp_path, cluster=cluster)) as (folder, pool),
         Progress(folder, "test", "tasks", 20) as progress,
     ):
 
@@ -267,7 +271,7 @@ def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path
             done.append(index)
             progress.advance(1)
 
-        pool.run(engine.Job([partial(time.sleep, 0.25)] * 20, progress, finished))
+        pool.run(Job([partial(time.sleep, 0.25)] * 20, progress, finished))
     logs = [path.read_text() for path in tmp_path.glob(".hemosim/logs/*")]
     assert sorted(done) == list(range(20)) and len(logs) > 1 and "lifetime" in "".join(logs)
 

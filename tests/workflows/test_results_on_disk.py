@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.pages import csv_rows
-from workflows import artefacts, engine
+from workflows import artefacts
+from workflows.clusters import threads
 from workflows.commands import assess as assess_command
 from workflows.folder import Folder, checksum
 
@@ -75,7 +76,7 @@ def test_a_killed_run_leaves_no_old_figures(assess, out, monkeypatch, rows, keys
     def killed(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(engine.Threads, "run", killed)
+    monkeypatch.setattr(threads.Threads, "run", killed)
     with pytest.raises(KeyboardInterrupt):
         assess(rows, *keys)
     assert visible(out) == set()
@@ -112,13 +113,13 @@ def test_a_result_that_was_edited_is_kept(assess, out, name):
 
 
 def test_a_file_edited_during_the_work_is_kept(assess, out, monkeypatch):
-    run = engine.Threads.run
+    run = threads.Threads.run
 
     def run_while_someone_saves(pool, job):
         run(pool, job)
         (out / "cohort.csv").write_text("mine")
 
-    monkeypatch.setattr(engine.Threads, "run", run_while_someone_saves)
+    monkeypatch.setattr(threads.Threads, "run", run_while_someone_saves)
     assess("a,63,100,70\n", status=1)
     assert (out / "cohort.csv").read_text() == "mine"
 

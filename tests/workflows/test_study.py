@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import xarray
 
-from benchmarks.soak import contents
 from hemosim import InputError, restenosis
-from uq.stochastic.function import Function
-from workflows import isolation
-from workflows.isolation import Isolated
+from tests.support.kills import contents
+from uq.simulators.function import Function
+from workflows.tasks import isolation
+from workflows.tasks.isolation import Isolated
 
 RANGES = "inputs: {a: [0, 1], b: [0, 2]}"
 

@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks.common import HEMOSIM
-from benchmarks.soak import contents
+from tests.support.environment import HEMOSIM
+from tests.support.kills import contents
 from workflows.store import Store
 
 CASES = Path(__file__).resolve().parents[1] / "cases/simulators"

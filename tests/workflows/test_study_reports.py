@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from hemosim import restenosis
-from hemosim.report import chart
-from uq.stochastic import figures
+from hemosim.io.pages import chart
+from uq.simulators import figures
 from workflows.store import Store
 
 # y = 2 + a + 2 b + 3 a' b' + e, where ' is the distance from the middle, and e is uniform chance.

@@ -9,8 +9,8 @@ import numpy as np
 from hemosim.errors import InputError
 from hemosim.io import cells
 from hemosim.io.cells import Numeral
+from hemosim.io.tables import Row, Table, words
 from hemosim.network import Array
-from hemosim.tables import Row, Table, words
 
 MAX_CATEGORIES = 30
 _NAMES_A_ROW = re.compile(

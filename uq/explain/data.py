@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from hemosim import tables
-from hemosim.errors import InputError
-from hemosim.files import listing, suggestion
-from hemosim.io import cells
+from hemosim.errors import InputError, listing, suggestion
+from hemosim.io import cells, tables
 from hemosim.io.cells import normal_key
+from hemosim.io.tables import Table
 from hemosim.network import Array
-from hemosim.tables import Table
 from uq.explain import columns
 from uq.explain.columns import Column
 

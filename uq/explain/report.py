@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hemosim import report
-from hemosim.report import Block, Note, Section, Table, chart
-from hemosim.tables import write_table
+from hemosim.io import pages
+from hemosim.io.pages import Note, PageBlock, PageTable, Section, chart
+from hemosim.io.tables import write_table
+from uq.explain.evaluation import METHODS, Findings
 from uq.explain.scores import METRICS
-from uq.explain.study import METHODS, Findings
 
 FILES = ("metrics.csv", "importance.csv", "comparisons.csv", "rows.csv", "report.html")
 TOP = 12
@@ -51,13 +51,13 @@ def _performance(findings: Findings, metrics: dict[str, Any]) -> Section:
         [model, *(_estimate(*found[metric]).replace("–", "–\u2060") for metric in METRICS)]
         for model, found in metrics.items()
     ]
-    blocks: list[Block] = [
+    blocks: list[PageBlock] = [
         f"Means over {len(findings.splits)} test sets, from rounds of stratified "
         f"{findings.plan.folds}-fold cross-validation. "
         "The 95 % intervals allow for the overlap between training sets. AUC is from scores, not "
         "from predicted labels. "
         "* At Youden's point of the pooled test scores, which flatters them a little.",
-        Table(["Model", *HEADINGS], rows),
+        PageTable(["Model", *HEADINGS], rows),
     ]
     if pairs := findings.comparisons():
         blocks.append(
@@ -66,7 +66,7 @@ def _performance(findings: Findings, metrics: dict[str, Any]) -> Section:
             "as 0.5. It is not corrected for the number of pairs."
         )
         blocks.append(
-            Table(
+            PageTable(
                 ["First", "Second", "AUC of first", "AUC of second", "p"],
                 [[a, b, f"{x:.3f}", f"{y:.3f}", f"{p:.2g}"] for a, b, x, y, p in pairs],
             )
@@ -74,7 +74,7 @@ def _performance(findings: Findings, metrics: dict[str, Any]) -> Section:
     return Section("How well", blocks)
 
 
-def _importance(findings: Findings, top: list[int]) -> report.Picture:
+def _importance(findings: Findings, top: list[int]) -> pages.Picture:
     caption = (
         "The features that cost most AUC when shuffled. Dots are models, and bars their means."
     )
@@ -99,12 +99,12 @@ def _importance(findings: Findings, top: list[int]) -> report.Picture:
     return picture
 
 
-def _dependence(findings: Findings, model: str, top: list[int]) -> report.Picture:
+def _dependence(findings: Findings, model: str, top: list[int]) -> pages.Picture:
     values, parts = findings.dependence(model)
     caption = f"SHAP values of {model} against each feature: above zero, it raises the chance for that row."
     with chart(caption, rows=2, columns=3, height=4.2) as (picture, axes):
         for axis, feature in zip(axes, top, strict=False):
-            axis.axhline(0, color=report.GREY, linewidth=0.6)
+            axis.axhline(0, color=pages.GREY, linewidth=0.6)
             axis.plot(values[:, feature], parts[:, feature], ".", markersize=3)
             axis.set_title(_label(findings.cohort.features[feature]), fontsize=8)
             if levels := findings.cohort.levels.get(feature):
@@ -120,7 +120,7 @@ def _arrow(rising: float | None) -> str:
     return ("▲" if rising >= 0.9 else "△") if rising > 0.5 else ("▼" if rising <= 0.1 else "▽")
 
 
-def _directions(findings: Findings, top: list[int]) -> list[Block]:
+def _directions(findings: Findings, top: list[int]) -> list[PageBlock]:
     rows = []
     for feature in top:
         cells = [
@@ -143,7 +143,7 @@ def _directions(findings: Findings, top: list[int]) -> list[Block]:
         "filled arrow holds in 90 % "
         "of the explained splits, an open one in 65 %. Categories have no direction."
     )
-    return [text, Table(["Feature", *findings.plan.models, "Agreement"], rows)]
+    return [text, PageTable(["Feature", *findings.plan.models, "Agreement"], rows)]
 
 
 def _forest(findings: Findings, forest: dict[str, Any]) -> Section:
@@ -184,7 +184,7 @@ def _forest(findings: Findings, forest: dict[str, Any]) -> Section:
             f"{', '.join(cohort.features[i] for i in forest['kept'])}.",
             f"{(wrong > 0.5).sum()} rows are misclassified more often than not. rows.csv has every "
             "row.",
-            Table(["Most often misclassified", "Outcome", "Share of times"], hardest),
+            PageTable(["Most often misclassified", "Outcome", "Share of times"], hardest),
         ],
     )
 
@@ -243,7 +243,7 @@ def write(out: Path, findings: Findings, target: str) -> str:
         headline += (
             "That is not clearly better than chance, so the explanations below may be noise."
         )
-    about: list[Block] = [
+    about: list[PageBlock] = [
         f"{len(cohort.outcome)} rows, {cohort.outcome.sum()} with the outcome; "
         f"{len(cohort.features)} features, "
         f"{len(cohort.levels)} of them categories; {np.isnan(cohort.values).sum()} values missing. "
@@ -266,5 +266,5 @@ def write(out: Path, findings: Findings, target: str) -> str:
         ),
         *([_forest(findings, findings.forest)] if findings.forest else []),
     ]
-    report.write(out / FILES[4], f"What predicts {target}", headline, sections)
+    pages.write(out / FILES[4], f"What predicts {target}", headline, sections)
     return headline

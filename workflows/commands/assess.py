@@ -11,18 +11,24 @@ from typing import Any
 
 import surrogate
 import uq
-from hemosim import cerebral, steady
+from hemosim.cerebral import circulation, steady
 from hemosim.errors import HemosimError, InputError
-from hemosim.files import read_json
+from hemosim.io.versioned import read_json
 from hemosim.network import Network
-from uq import cohort, wording
-from uq.options import Options
-from uq.patient import Patient
-from uq.reading import Intake, read_intake
-from workflows import config, engine
+from surrogate import model_files
+from uq import formatting
+from uq.patients.intake import Intake, read_intake
+from uq.patients.options import Options
+from uq.patients.patient import Patient
+from uq.patients.report import cohort_files
+from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint
+from workflows.clusters.pool import Pool
 from workflows.folder import OWNER_ONLY, Folder
 from workflows.reports import SUMMARIES, WRITES, Reports
+from workflows.session import open_session
+from workflows.settings.commands import AssessSettings
+from workflows.settings.values import absolute
 
 LISTED = 10  # patients whose result is printed
 _loading = threading.Lock()
@@ -49,25 +55,26 @@ def assess_patient(
 ) -> dict[str, Any]:
     gc.collect()  # the last patient's figures are cycles, and hold on to the draws
     with _loading:
-        from uq import assessment, models, report
+        from uq.patients import assessment, predictors
+        from uq.patients.report import patient_page
 
         model = _surrogate(method.model, method.label) if method.model else None
     with ThreadPoolExecutor(cores) as threads:
         spread = threads.map if cores > 1 else map
         done = assessment.assess(
-            patient, models.Solver(method.network), model, method.options, spread
+            patient, predictors.Solver(method.network), model, method.options, spread
         )
     done.result["provenance"]["model"] = method.label
     with artefact.draft() as draft:
-        report.write(draft, done, method.save_draws)
-    return artefact.commit(cohort.summary(done.result))
+        patient_page.write(draft, done, method.save_draws)
+    return artefact.commit(cohort_files.summary(done.result))
 
 
-def _reports(settings: config.Assess) -> Reports:
+def _reports(settings: AssessSettings) -> Reports:
     return Reports(Folder(settings.out), settings.patient or uq.EXAMPLES)
 
 
-def read_cohort(settings: config.Assess) -> Intake:
+def read_cohort(settings: AssessSettings) -> Intake:
     """Lists all errors at once, and goes on if there is anyone to assess.
 
     If there is no one, the reports that an earlier version of the file gave stop being current.
@@ -89,17 +96,17 @@ def read_cohort(settings: config.Assess) -> Intake:
     return intake
 
 
-def prepare(settings: config.Assess, intake: Intake, folder: Folder) -> None:
+def prepare(settings: AssessSettings, intake: Intake, folder: Folder) -> None:
     """Before any long work: claim our files, and remove those that the patients' data outdate."""
     folder.claim(*WRITES, reading=settings.patient)
     _reports(settings).update(intake)
 
 
-def method_for(settings: config.Assess, network: Network, model: Path | None) -> Method:
+def method_for(settings: AssessSettings, network: Network, model: Path | None) -> Method:
     steady.link_laws(network)
     label = "solver"
     if model:
-        description = read_json(model / surrogate.DESCRIPTION, surrogate.FORMAT_VERSION)
+        description = read_json(model / model_files.DESCRIPTION, model_files.FORMAT_VERSION)
         if description.get("recipe", {}).get("kind") == "guided":
             steady.check_can_guide(network)
         if not network.has_fingerprint(description.get("fingerprint")):
@@ -109,29 +116,22 @@ def method_for(settings: config.Assess, network: Network, model: Path | None) ->
                 f"({network.fingerprint}); pass the network= it was trained on, or use model=solver"
             )
         label = f"surrogate {str(description.get('weights_sha256'))[:16]}"
-    options = Options(
-        **settings.model_dump(include={"draws", "seed", "sampler", "distribution", "shared_bias"}),
-        sobol_samples=settings.sobol.samples,
-        resamples=settings.sobol.resamples,
-        floor=settings.sobol.floor,
-        residual_percent=tuple(settings.what_if.residual_percent),
-        pressure_change_mmhg=tuple(settings.what_if.pressure_change_mmhg),
-    )
+    options = Options(**settings.model_dump(include=set(Options.model_fields)))
     return Method(network, model, label, options, settings.save_draws)
 
 
-def assess(intake: Intake, method: Method, folder: Folder, pool: engine.Pool) -> None:
+def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
     entries = intake.entries
     patients = [entry.patient for entry in entries if entry.patient]
-    names = cohort.folder_names([patient.id for patient in patients])
-    place = folder.path / cohort.PATIENTS
+    names = cohort_files.folder_names([patient.id for patient in patients])
+    place = folder.path / cohort_files.PATIENTS
     place.mkdir(OWNER_ONLY, exist_ok=True)
     code = code_stamp("uq", "surrogate")
     shared = code, method.network.fingerprint, method.label, method.options, method.save_draws
     steps = []
     for patient in patients:
         name = fingerprint(patient, *shared)
-        artefact = Artefact(folder, place / names[patient.id], name, cohort.PATIENT_FILES)
+        artefact = Artefact(folder, place / names[patient.id], name, cohort_files.PATIENT_FILES)
         steps.append(engine.Step(artefact, partial(assess_patient, patient, method, artefact)))
     failed = len(entries) - len(patients)
     summaries = engine.complete(
@@ -140,18 +140,20 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: engine.Pool) ->
     rows = {row["id"]: row for row in summaries}
 
     table: list[dict[str, Any]] = [
-        rows[entry.id] | {"report": f"{cohort.PATIENTS}/{names[entry.id]}/report.html"}
+        rows[entry.id] | {"report": f"{cohort_files.PATIENTS}/{names[entry.id]}/report.html"}
         if entry.patient
         else {"id": entry.id, "status": "error", "error": "; ".join(entry.errors)}
         for entry in entries
     ]
     with folder.publishing() as draft:
-        cohort.write(draft, table, intake.notes + cerebral.notes_with_inputs(method.network))
+        cohort_files.write(
+            draft, table, intake.notes + circulation.notes_with_inputs(method.network)
+        )
         for name in SUMMARIES:  # for those who may read the reports, and no one else
             (draft / name).chmod(place.stat().st_mode & 0o666)
     for row in [row for row in table if "report" in row] if len(table) <= LISTED else []:
         verdict = (
-            f"flow doubles in {wording.percent(row['probability'])}"
+            f"flow doubles in {formatting.percent(row['probability'])}"
             if row["status"] != "contradictory"
             else "measurements contradict the anatomy"
         )
@@ -159,9 +161,9 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: engine.Pool) ->
             verdict += f"; check {row['conflicts']}"
         print(
             f"Report: {folder.path / row['report']} ({verdict}; "
-            f"{wording.percent(row['unmatched_share'])} unmatched)"
+            f"{formatting.percent(row['unmatched_share'])} unmatched)"
         )
-    print(f"Cohort: {folder.path / cohort.INDEX} and {cohort.TABLE}")
+    print(f"Cohort: {folder.path / cohort_files.INDEX} and {cohort_files.TABLE}")
     if failed:
         raise HemosimError(
             f"{failed} of {len(entries)} patients were not assessed; correct the errors above and "
@@ -169,17 +171,17 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: engine.Pool) ->
         )
 
 
-def main(settings: config.Assess) -> None:
-    network = cerebral.closed_loop(settings.network)
+def main(settings: AssessSettings) -> None:
+    network = circulation.closed_loop(settings.network)
     intake = read_cohort(settings)
     model = None
     if settings.model != "solver":
-        model = surrogate.locate(
-            config.absolute(settings.model) if settings.model else surrogate.SHIPPED
+        model = model_files.locate(
+            absolute(settings.model) if settings.model else model_files.SHIPPED
         )
     method = method_for(settings, network, model)
-    for note in cerebral.notes_with_inputs(network):
+    for note in circulation.notes_with_inputs(network):
         print(f"Note: {note}")
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         prepare(settings, intake, folder)
         assess(intake, method, folder, pool)

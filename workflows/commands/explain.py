@@ -6,16 +6,18 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from uq.explain import data, forests, report, study
-from workflows import config, engine
+from uq.explain import data, evaluation, forests, report
+from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint
+from workflows.session import open_session
+from workflows.settings.commands import ExplainSettings
 
 
 def _committed(artefact: Artefact, work: Callable[[], dict[str, Any]], _: int) -> dict[str, Any]:
     return artefact.commit(work())
 
 
-def main(settings: config.Explain) -> None:
+def main(settings: ExplainSettings) -> None:
     for module in ("shap", "lime", "xgboost", "stochtree"):  # the workers import them
         if not find_spec(module):
             raise ModuleNotFoundError(name=module)
@@ -24,10 +26,12 @@ def main(settings: config.Explain) -> None:
     )
     cohort = data.read_cohort(settings.table, **reading)
     sets = {
-        name: study.matching(cohort, name, patterns)
+        name: evaluation.matching(cohort, name, patterns)
         for name, patterns in settings.feature_sets.items()
     }
-    plan = study.Plan(tuple(dict.fromkeys(settings.models)), sets, settings.folds, settings.seed)
+    plan = evaluation.Evaluation(
+        tuple(dict.fromkeys(settings.models)), sets, settings.folds, settings.seed
+    )
     splits = data.splits(cohort, plan.folds, settings.repeats, plan.seed)
     content = b"".join(
         array.tobytes() for array in (cohort.values, cohort.outcome, cohort.patients)
@@ -41,10 +45,10 @@ def main(settings: config.Explain) -> None:
         else {}
     )
     work |= {
-        number: partial(study.run_split, cohort, plan, number, *rows)
+        number: partial(evaluation.run_split, cohort, plan, number, *rows)
         for number, rows in enumerate(splits)
     }
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         folder.claim(*report.FILES, reading=settings.table)
         artefacts = [
             Artefact(folder, folder.private / "splits" / str(key), fingerprint(code, shared, key))
@@ -57,7 +61,7 @@ def main(settings: config.Explain) -> None:
         summaries = engine.complete(folder, pool, "explain", "tasks", steps, derived=report.FILES)
         results = dict(zip(work, summaries, strict=True))
         forest = results.pop("forest", None)
-        findings = study.Findings(cohort, plan, list(results.values()), forest)
+        findings = evaluation.Findings(cohort, plan, list(results.values()), forest)
         with folder.publishing() as draft:
             headline = report.write(draft, findings, settings.target)
         print(headline)

@@ -1,38 +1,38 @@
 """`hemosim generate`: simulate a data set of the circulation."""
 
-from hemosim import cerebral, steady
-from hemosim.files import read_text
+from hemosim.cerebral import circulation, steady
 from hemosim.formats import CLOSED_LOOP
-from workflows import campaign, config, engine, store
-from workflows.circulation import Circulation, fingerprint_in
+from hemosim.io.text import read_text
+from hemosim.schemes import SCHEMES
+from workflows import campaign, store
+from workflows.session import open_session
+from workflows.settings.commands import GenerateSettings
+from workflows.tasks.circulation_blocks import Circulation, fingerprint_in
 
-BLOCK_SIZES = {"implicit": 2048, "lax_wendroff": 16}
-PILOT_SIZES = {"implicit": 512, "lax_wendroff": 8}
 
-
-def simulator_for(settings: config.Generate) -> Circulation:
+def simulator_for(settings: GenerateSettings) -> Circulation:
     network, text = (
-        cerebral.closed_loop(settings.network),
+        circulation.closed_loop(settings.network),
         read_text(settings.network or CLOSED_LOOP),
     )
     if settings.design == "clinical":
         steady.link_laws(network)
-    for note in cerebral.notes_with_inputs(network):
+    for note in circulation.notes_with_inputs(network):
         print(f"Note: {note}")
-    block_size = settings.block_size or BLOCK_SIZES[settings.scheme]
+    block_size = settings.block_size or SCHEMES[settings.scheme].block_size
     stored = None if settings.dry_run else fingerprint_in(settings.out / store.NAME, network)
     return Circulation(
         network, text, settings.seed, settings.design, settings.scheme, block_size, stored
     )
 
 
-def estimate(simulator: Circulation, settings: config.Generate) -> None:
-    campaign.estimate(simulator, settings.samples, PILOT_SIZES[settings.scheme])
+def estimate(simulator: Circulation, settings: GenerateSettings) -> None:
+    campaign.estimate(simulator, settings.samples, SCHEMES[settings.scheme].pilot_size)
 
 
-def main(settings: config.Generate) -> None:
+def main(settings: GenerateSettings) -> None:
     simulator = simulator_for(settings)
     if settings.dry_run:
         return estimate(simulator, settings)
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         campaign.run(simulator, settings.samples, folder, pool)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from nibabel.affines import apply_affine
 
-from hemosim import tables
 from hemosim.errors import InputError
-from hemosim.files import write_text
-from imaging import circle, numberings, patient_file, perfusion, variants, volumes
+from hemosim.io import tables
+from hemosim.io.atomic import write_text
+from imaging import numberings, perfusion, volumes
+from imaging.geometry import circle, patient_file, variants
 from imaging.labels import LabelMap
-from uq.fields import FIELDS
-from workflows import config, engine
+from uq.patients.fields import FIELDS
+from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint, withdraw_missing
 from workflows.folder import OWNER_ONLY, Folder, checksum
+from workflows.session import open_session
+from workflows.settings.commands import MeasureSettings
 
 PATIENTS, VARIANTS, PREVALENCE = "patients", "variants.csv", "prevalence.csv"
 PERFUSION = "perfusion.csv"
@@ -100,7 +103,7 @@ def perfusion_of(
         return {"error": str(error)}
 
 
-def _perfusion(settings: config.Measure, source: Path) -> None:
+def _perfusion(settings: MeasureSettings, source: Path) -> None:
     """The columns of `groups` are carried over, so that the table can go straight to `explain`."""
     if not source.is_dir():
         raise InputError(f"perfusion: {source} is not a folder")
@@ -111,7 +114,7 @@ def _perfusion(settings: config.Measure, source: Path) -> None:
         _groups(settings.groups, [subject.name for subject in subjects]) if settings.groups else {}
     )
     sides = groups.pop("side", None)
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         folder.claim(PERFUSION, reading=settings.groups)
         steps = []
         for subject in subjects:
@@ -151,14 +154,14 @@ def _perfusion(settings: config.Measure, source: Path) -> None:
     engine.raise_errors(results)
 
 
-def main(settings: config.Measure) -> None:
+def main(settings: MeasureSettings) -> None:
     if settings.perfusion:
         return _perfusion(settings, settings.perfusion)
     assert settings.labels
     paths = volumes.files_in(settings.labels)
     ids = [volumes.stem(path) for path in paths]
     groups = _groups(settings.groups, ids) if settings.groups else None
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         folder.claim(PATIENTS, VARIANTS, *([PREVALENCE] if groups else []), reading=settings.groups)
         out = folder.path / PATIENTS
         out.mkdir(OWNER_ONLY, exist_ok=True)

@@ -2,11 +2,13 @@
 
 from hemosim.restenosis import MODEL_VERSION
 from uq import restenosis
-from uq.stochastic.design import Design
-from uq.stochastic.results import REPORT
-from workflows import config, engine, study_driver
+from uq.simulators.design import Design
+from uq.simulators.results import REPORT
+from workflows import study_driver
+from workflows.session import open_session
+from workflows.settings.commands import RestenosisSettings
 from workflows.store import Variable
-from workflows.study import InProcess, Study
+from workflows.tasks.study_blocks import InProcess, Study
 
 OUTPUTS = {
     name: Variable(dtype, restenosis.AXES[name])
@@ -14,7 +16,7 @@ OUTPUTS = {
 }
 
 
-def main(settings: config.Restenosis) -> None:
+def main(settings: RestenosisSettings) -> None:
     model = restenosis.model(settings.scenario)
     design = Design(model.ranges, settings.seed)
     identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.function.fixed
@@ -22,7 +24,7 @@ def main(settings: config.Restenosis) -> None:
     samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
         return study_driver.estimate(study, samples)
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
         found = study_driver.analyse(study, data)
         with folder.publishing() as draft:

@@ -7,23 +7,28 @@ from typing import Any
 import torch
 
 from hemosim.errors import InputError
-from hemosim.files import write_json
-from imaging import segmenting, subjects, volumes
-from workflows import config, engine
+from hemosim.io.atomic import write_json
+from imaging import volumes
+from imaging.segmentation import subjects
+from imaging.segmentation.segmenter import DESCRIPTION, WEIGHTS, Segmenter
+from workflows import engine
 from workflows.artefacts import Artefact, Scratch, code_stamp, fingerprint, withdraw_missing
+from workflows.clusters.pool import Pool
 from workflows.folder import OWNER_ONLY, Folder, checksum
+from workflows.session import open_session
+from workflows.settings.commands import SegmentSettings
 
 MODEL, LABELS = "segmenter", "labels"
 METRICS = "metrics.json"
-MODEL_FILES = (segmenting.DESCRIPTION, segmenting.WEIGHTS, METRICS)
+MODEL_FILES = (DESCRIPTION, WEIGHTS, METRICS)
 METRICS_VERSION = 1
 EPOCHS, EPOCHS_BY_ARTERY = 40, 200
 
 
 def train_model(
-    settings: config.Segment, sets: Any, scratch: Scratch, artefact: Artefact, cores: int
+    settings: SegmentSettings, sets: Any, scratch: Scratch, artefact: Artefact, cores: int
 ) -> dict[str, Any]:
-    from imaging import training
+    from imaging.segmentation import training
 
     torch.set_num_threads(cores)
     keys = {
@@ -37,7 +42,7 @@ def train_model(
         "seed",
         "numbering",
     }
-    plan = training.Plan(
+    plan = training.TrainingRecipe(
         multitask=settings.architecture == "multitask", **settings.model_dump(include=keys)
     )
     model = training.fit(sets[0], plan, scratch.checkpoint(), scratch.note_epochs, sets[1])
@@ -56,7 +61,7 @@ def _default_epochs(pairs: subjects.Pairs, voxel_mm: float | None) -> int:
     return EPOCHS_BY_ARTERY if any(1 < value < 255 for value in highest) else EPOCHS
 
 
-def _train(settings: config.Segment, source: Path, folder: Folder, pool: engine.Pool) -> Path:
+def _train(settings: SegmentSettings, source: Path, folder: Folder, pool: Pool) -> Path:
     sets = subjects.split(subjects.pairs_in(source), settings.test)
     epochs = settings.epochs or _default_epochs(sets[0], settings.voxel_mm)
     settings = settings.model_copy(update={"epochs": epochs})
@@ -91,7 +96,7 @@ def label_image(
     torch.set_num_threads(cores)
     try:
         volume = volumes.read(path, voxel_mm)
-        segmenter = segmenting.Model.load(model)
+        segmenter = Segmenter.load(model)
         labels = segmenter.segment(volume)
         with artefact.draft() as draft:
             volumes.write_labels(draft / artefact.paths[0].name, labels, volume, segmenter.note)
@@ -101,15 +106,15 @@ def label_image(
 
 
 def _label(
-    settings: config.Segment, images: Path, model: Path, folder: Folder, pool: engine.Pool
+    settings: SegmentSettings, images: Path, model: Path, folder: Folder, pool: Pool
 ) -> None:
     paths, work = volumes.files_in(images), []
     folder.claim(LABELS)
     (folder.path / LABELS).mkdir(OWNER_ONLY, exist_ok=True)
     shared = (
         code_stamp("imaging"),
-        checksum(model / segmenting.WEIGHTS),
-        checksum(model / segmenting.DESCRIPTION),
+        checksum(model / WEIGHTS),
+        checksum(model / DESCRIPTION),
         settings.voxel_mm,
     )
     for path in paths:
@@ -130,12 +135,12 @@ def _label(
     print(f"Label maps: {folder.path / LABELS}")
 
 
-def main(settings: config.Segment) -> None:
+def main(settings: SegmentSettings) -> None:
     model = settings.model
     if model:
         model = model / MODEL if (model / MODEL).is_dir() else model
-        segmenting.Model.load(model)
-    with engine.session(settings) as (folder, pool):
+        Segmenter.load(model)
+    with open_session(settings) as (folder, pool):
         if settings.train:
             model = _train(settings, settings.train, folder, pool)
         if settings.image and model:

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from hemosim import cerebral, layout, report, waveforms
+from hemosim import waveforms
+from hemosim.cerebral import circulation, variables
 from hemosim.errors import HemosimError, InputError
-from hemosim.files import replacing, write_json
 from hemosim.formats import load_network
+from hemosim.io import pages
+from hemosim.io.atomic import replacing, write_json
+from hemosim.io.tables import write_table
 from hemosim.network import Array, Network
-from hemosim.numerics import compiling
-from hemosim.tables import write_table
+from hemosim.numerics import jit
 from hemosim.waveforms import Waveforms
-from workflows import config
 from workflows.folder import Folder
+from workflows.settings.commands import SimulateSettings
 
 SUMMARY_VERSION = 1
 FILES = ("means.csv", "waveforms.csv", "summary.json", "waveforms.svg")
@@ -28,11 +30,11 @@ MEAN_ONLY = (
 )
 
 
-def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
-    from workflows import circulation
+def _replayed(settings: SimulateSettings) -> tuple[Network, Array]:
+    from workflows.tasks import circulation_blocks
 
     assert settings.data and settings.sample is not None
-    data = circulation.open_data(settings.data)
+    data = circulation_blocks.open_data(settings.data)
     block, place = divmod(settings.sample, data.block_size)
     content = data.read(block) if settings.sample < data.samples else None
     if content is None or place >= len(content):
@@ -47,16 +49,18 @@ def _replayed(settings: config.Simulate) -> tuple[Network, Array]:
             f"attempt: sample {settings.sample} was accepted at attempt {len(rejected)}"
         )
     inputs = rejected.get(settings.attempt, content.arrays["inputs"][place])
-    return circulation.network_of(data), np.array(inputs)
+    return circulation_blocks.network_of(data), np.array(inputs)
 
 
 def _calibrated(path: Path, network: Network) -> tuple[dict[str, Array], list[str]]:
     """The inputs before and after surgery, and notes on how the patient was taken."""
-    from uq import reading, surgery, wording
-    from uq.models import Guarded, Solver
-    from uq.uncertainty import Uncertainty
+    from uq.patients import surgery
+    from uq.patients.intake import read_intake
+    from uq.patients.predictors import Solver, WithSolverFallback
+    from uq.patients.report import phrases
+    from uq.patients.uncertainty import Uncertainty
 
-    intake = reading.read_intake(path)
+    intake = read_intake(path)
     entry, *others = intake.entries
     if others or not entry.patient:
         raise InputError(
@@ -64,13 +68,15 @@ def _calibrated(path: Path, network: Network) -> tuple[dict[str, Array], list[st
             if others
             else "\n".join(entry.errors)
         )
-    solver = Solver(cerebral.closed_loop(network))
-    case = surgery.Case(Uncertainty(entry.patient, network.viscosity), Guarded(solver, solver))
+    solver = Solver(circulation.closed_loop(network))
+    case = surgery.Case(
+        Uncertainty(entry.patient, network.viscosity), WithSolverFallback(solver, solver)
+    )
     before, _ = case.calibrated(case.uncertainty.nominal())
     if not before.matched[0]:
         raise HemosimError(
             f"{path}: the values as measured cannot be matched: "
-            f"{wording.unmatched_reason(before.short[0])}"
+            f"{phrases.unmatched_reason(before.short[0])}"
         )
     notes = [MEAN_ONLY, *dict.fromkeys([*intake.notes, *entry.patient.remarks])]
     return {"": before.inputs, AFTER: surgery.reopened(before.inputs, case.side)}, notes
@@ -85,12 +91,12 @@ def _figure(path: Path, runs: dict[str, Waveforms]) -> None:
     ]
     spread = [names[i] for i in np.unique(np.linspace(0, len(names) - 1, SHOWN).astype(int))]
     shown = cerebral_ones if len(cerebral_ones) > 1 else spread
-    with report.chart("", rows=2, height=6.0, left=0.9) as (picture, (above, below)):
+    with pages.chart("", rows=2, height=6.0, left=0.9) as (picture, (above, below)):
         for state, run in runs.items():
             for colour, name in enumerate(shown):
                 index = names.index(name)
                 style = {
-                    "color": report.COLOURS[colour],
+                    "color": pages.COLOURS[colour],
                     "linestyle": "--" if state else "-",
                     "linewidth": 1.2,
                 }
@@ -142,7 +148,7 @@ def _write(folder: Path, run: Waveforms, summary: dict[str, Any]) -> None:
     write_json(folder / "summary.json", {"format_version": SUMMARY_VERSION} | summary)
 
 
-def main(settings: config.Simulate) -> None:
+def main(settings: SimulateSettings) -> None:
     states: dict[str, Any] = {"": None}
     notes: list[str] = []
     if settings.data:
@@ -157,18 +163,20 @@ def main(settings: config.Simulate) -> None:
         folder.discard(*FILES, AFTER)
         runs = {}
         for state, inputs in states.items():
-            started = time.perf_counter() - compiling.Kernel.compile_seconds
+            started = time.perf_counter() - jit.Kernel.compile_seconds
             runs[state] = waveforms.simulate(
                 network, inputs, settings.scheme, settings.steps, settings.cell_ms
             )
             runs[state] = replace(runs[state], notes=(*runs[state].notes, *notes))
             summary: dict[str, Any] = {
-                "solve_seconds": time.perf_counter() - compiling.Kernel.compile_seconds - started,
+                "solve_seconds": time.perf_counter() - jit.Kernel.compile_seconds - started,
                 "scheme": settings.scheme,
                 "fingerprint": network.fingerprint,
             }
             if inputs is not None:
-                summary["inputs"] = dict(zip(layout.INPUTS, inputs.ravel().tolist(), strict=True))
+                summary["inputs"] = dict(
+                    zip(variables.INPUTS, inputs.ravel().tolist(), strict=True)
+                )
             _write(draft / state, runs[state], summary)
         _figure(draft / "waveforms.svg", runs)
     print(

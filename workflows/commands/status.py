@@ -4,9 +4,10 @@ from datetime import timedelta
 from typing import Any
 
 from hemosim.errors import InputError
-from workflows import config, progress, store
+from workflows import progress, store
 from workflows.campaign import describe
 from workflows.folder import Folder
+from workflows.settings.commands import CommandSettings
 
 STAGES = (
     "pilot",
@@ -38,7 +39,7 @@ def _line(stage: str, state: dict[str, Any], running: bool, redrawn_failures: in
     return f"{stage:8} {', '.join(parts)}"
 
 
-def main(settings: config.Command) -> None:
+def main(settings: CommandSettings) -> None:
     folder = Folder(settings.out)
     has_data = (folder.path / store.NAME).exists()
     if not (folder.private.is_dir() or has_data):

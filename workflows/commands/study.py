@@ -7,24 +7,30 @@ from typing import Any
 import numpy as np
 
 from hemosim.errors import HemosimError
-from uq.stochastic import model as models
-from uq.stochastic import results
-from uq.stochastic.design import Design
-from uq.stochastic.function import AXES, Outputs
-from uq.stochastic.model import Model
-from workflows import config, engine, isolation, store, study_driver
+from uq.simulators import description as models
+from uq.simulators import results
+from uq.simulators.description import UncertainFunction
+from uq.simulators.design import Design
+from uq.simulators.function import AXES, Outputs
+from workflows import store, study_driver
+from workflows.clusters import threads
+from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
-from workflows.isolation import Isolated
 from workflows.progress import Progress
 from workflows.replay import Replay, Verdict
+from workflows.session import open_session
+from workflows.settings.commands import StudySettings
+from workflows.settings.groups import LocalSettings
 from workflows.store import Store, Variable
-from workflows.study import Study, pilot
+from workflows.tasks import isolation
+from workflows.tasks.isolation import Isolated
+from workflows.tasks.study_blocks import Study, pilot
 
 # A block is as large as these allow: a few seconds of work, of a size that is quick to write.
 BLOCK_SECONDS, BLOCK_BYTES, BLOCK_SAMPLES, FEWEST_BLOCKS = 5.0, 16e6, 8192, 8
 
 
-def _variables(model: Model, outputs: Outputs) -> dict[str, Variable]:
+def _variables(model: UncertainFunction, outputs: Outputs) -> dict[str, Variable]:
     model.check_outputs(outputs)
     arrays = {name: np.asarray(value) for name, value in outputs.items()}
     return {
@@ -36,12 +42,16 @@ def _variables(model: Model, outputs: Outputs) -> dict[str, Variable]:
     }
 
 
-def _identity(model: Model, checksum: str | None) -> dict[str, Any]:
+def _identity(model: UncertainFunction, checksum: str | None) -> dict[str, Any]:
     return {"simulator": f"function {model.function.name}", "function_checksum": checksum}
 
 
 def _planned(
-    model: Model, design: Design, simulate: Isolated, samples: int, first: tuple[Outputs, float]
+    model: UncertainFunction,
+    design: Design,
+    simulate: Isolated,
+    samples: int,
+    first: tuple[Outputs, float],
 ) -> Study:
     outputs = _variables(model, first[0])
     seconds = max(first[1], 1e-6)
@@ -52,7 +62,7 @@ def _planned(
     return Study(model, design, outputs, identity, block_size, simulate)
 
 
-def _resumed(model: Model, design: Design, simulate: Isolated, data: Store) -> Study:
+def _resumed(model: UncertainFunction, design: Design, simulate: Isolated, data: Store) -> Study:
     # The data set keeps the checksum that it began with: a replay decides whether an edit matters.
     identity = _identity(model, data.experiment.get("function_checksum"))
     data.check_holds(identity)
@@ -66,13 +76,13 @@ def _resumed(model: Model, design: Design, simulate: Isolated, data: Store) -> S
     return study
 
 
-def _pilot_on(pool: engine.Pool, folder: Folder, simulate: Isolated, design: Design) -> Any:
+def _pilot_on(pool: Pool, folder: Folder, simulate: Isolated, design: Design) -> Any:
     """On a worker, since a run may be too much for a login node."""
     done: list[Any] = []
     with Progress(folder, "pilot", "runs", 1) as progress:
         tasks = [partial(pilot, simulate, design)]
         try:
-            pool.run(engine.Job(tasks, progress, lambda _, first: done.append(first)))
+            pool.run(Job(tasks, progress, lambda _, first: done.append(first)))
         except HemosimError:
             progress.advance(0, failed=1)
             raise
@@ -80,7 +90,7 @@ def _pilot_on(pool: engine.Pool, folder: Folder, simulate: Isolated, design: Des
     return done[0]
 
 
-def _headline(found: results.Results) -> str:
+def _headline(found: results.StudyResults) -> str:
     caveat = found.redraws.caveat(found.samples)
     for name, output in found.outputs.items():
         if (summary := output.summary) and summary["sobol"]:
@@ -92,15 +102,17 @@ def _headline(found: results.Results) -> str:
     return f"{found.samples} runs.{caveat}"
 
 
-def _run(settings: config.Study, model: Model, design: Design, simulate: Isolated) -> None:
+def _run(
+    settings: StudySettings, model: UncertainFunction, design: Design, simulate: Isolated
+) -> None:
     samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
         study = _planned(model, design, simulate, samples, pilot(simulate, design))
         return study_driver.estimate(study, samples)
-    with engine.session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool):
         # Children of the driver serve for a few runs, without waiting for local workers to start.
         cluster = settings.cluster
-        check_pool = engine.Threads(cluster) if isinstance(cluster, config.Local) else pool
+        check_pool = threads.Threads(cluster) if isinstance(cluster, LocalSettings) else pool
         before = Verdict()
         was_finished = False
         if (folder.path / store.NAME).exists():
@@ -125,7 +137,7 @@ def _run(settings: config.Study, model: Model, design: Design, simulate: Isolate
     study_driver.raise_failures(study, found, folder)
 
 
-def main(settings: config.Study) -> None:
+def main(settings: StudySettings) -> None:
     model = models.read(settings.simulator)
     with isolation.children():
         # A function that cannot be called is refused before any cluster starts.

@@ -2,11 +2,12 @@
 
 from hemosim.errors import InputError
 from hemosim.formats import CLOSED_LOOP
-from uq import EXAMPLES, template
-from workflows import config
+from uq import EXAMPLES
+from uq.patients import template
+from workflows.settings.commands import CommandSettings
 
 
-def main(settings: config.Command) -> None:
+def main(settings: CommandSettings) -> None:
     files = {
         "patient.yaml": template.patient_yaml().encode(),
         "cohort.csv": template.cohort_csv().encode(),

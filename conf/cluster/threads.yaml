@@ -1,3 +1,0 @@
-kind: threads
-workers: null        # by default, one for each core
-trials_per_gpu: 4

@@ -1,8 +1,0 @@
-defaults:
-  - common
-  - cluster: threads
-  - surrogate: guided
-  - search: none
-  - keys/generate
-  - keys/train
-  - keys/assess

@@ -1,5 +1,0 @@
-defaults:
-  - grid
-  - _self_
-
-kind: halving

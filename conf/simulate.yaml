@@ -1,3 +1,0 @@
-defaults:
-  - common
-  - keys/simulate

@@ -1,4 +1,0 @@
-defaults:
-  - common
-  - cluster: threads
-  - keys/study

@@ -1,6 +1,0 @@
-defaults:
-  - common
-  - cluster: threads
-  - surrogate: guided
-  - search: none
-  - keys/train

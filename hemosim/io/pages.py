@@ -1,0 +1,121 @@
+"""The one template of our reports: self-contained pages of text, tables and figures.
+
+Every string is escaped, so users' text stays text.
+"""
+
+import base64
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from hemosim import __version__
+from hemosim.io.atomic import write_text
+
+BLUE, RED, GREY, AMBER = "#1f6aa5", "#c0392b", "#8a8f98", "#d98e04"
+COLOURS = [BLUE, RED, AMBER, GREY, "#2e8b57", "#7d5ba6"]
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hemosim",
+    "axes.formatter.useoffset": False,
+}
+WIDTH = 8.0  # inches
+_drawing = threading.Lock()  # Matplotlib's settings and fonts are shared between threads
+
+
+@dataclass
+class Picture:
+    caption: str
+    svg: bytes = b""
+
+    @property
+    def source(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph that must not be overlooked."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class PageTable:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+PageBlock = str | Note | PageTable | Picture
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[PageBlock]
+
+
+@contextmanager
+def chart(
+    caption: str, rows: int = 1, columns: int = 1, height: float = 2.8, left: float = 0.7
+) -> Iterator[tuple[Picture, list[Any]]]:
+    """Axes to draw on, and the picture that holds the drawing once the block ends.
+
+    Margins are fixed, in inches: automatic layout would double the time a page takes.
+    """
+    picture = Picture(caption)
+    with _drawing, matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(WIDTH, height))
+        margins = {
+            "left": left / WIDTH,
+            "right": 0.98,
+            "bottom": 0.5 / height,
+            "top": 1 - 0.3 / height,
+        }
+        axes = figure.subplots(
+            rows, columns, squeeze=False, gridspec_kw=margins | {"wspace": 0.35, "hspace": 0.5}
+        )
+        yield picture, list(axes.flat)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    picture.svg = buffer.getvalue()
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(Path(__file__).parents[1] / "data")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["kind"] = lambda value: type(value).__name__
+    return environment.get_template("report.html")
+
+
+def write(path: Path, title: str, headline: str, sections: Sequence[Section]) -> None:
+    made = datetime.now().astimezone().strftime("%Y-%m-%d, %H:%M %Z")
+    page = _template().render(
+        title=title, headline=headline, sections=sections, made=made, version=__version__
+    )
+    write_text(path, page)

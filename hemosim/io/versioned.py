@@ -1,0 +1,24 @@
+"""Our own stored files, each of which carries the version of its format."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hemosim.errors import InputError
+from hemosim.io.text import read_bytes
+
+
+def check_version(content: Any, supported: int, path: Path) -> None:
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != supported:
+        raise InputError(f"{path}: format_version is {found}, and this hemosim reads {supported}")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of our own stored files."""
+    try:
+        content = json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path}: damaged, not JSON: {error}") from None
+    check_version(content, version, path)
+    return dict(content)

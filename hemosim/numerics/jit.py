@@ -1,0 +1,126 @@
+"""Compiling kernels, with a disk cache that cannot serve the wrong code.
+
+Numba's own cache misses edits to callees in other files, trusts damaged files, and lets two
+processes that compile at once swap entries. Here each entry is one checksummed file, named after
+every source file of the package, the CPU, the versions of the compiler and the argument types.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import platformdirs
+from numba.core import serialize
+from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
+
+from hemosim.io.atomic import replacing
+
+PACKAGE = Path(__file__).resolve().parents[1]
+DIGEST_BYTES = hashlib.sha256().digest_size
+_compiling = threading.Lock()
+
+# For whatever a kernel calls. Without reference counts (no allocation), passing tables is free.
+inline = register_jitable(error_model="numpy", forceinline=True, _nrt=False, no_cfunc_wrapper=True)
+
+
+def cpu_features() -> str:
+    """The instruction sets that Numba compiles for, like `+avx2,-avx512f`."""
+    chosen = numba.config.CPU_FEATURES
+    return str(get_host_cpu_features() if chosen is None else chosen)
+
+
+@cache
+def code_stamp() -> str:
+    """A digest of all that decides the machine code, but for the argument types."""
+    target = (
+        numba.config.CPU_NAME or llvm.get_host_cpu_name(),
+        cpu_features(),
+        numba.__version__,
+        llvm.llvm_version_info,
+        sys.implementation.cache_tag,
+    )
+    digest = hashlib.sha256(repr(target).encode())
+    for source in sorted(PACKAGE.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def cache_folder() -> Path:
+    root = os.environ.get("HEMOSIM_CACHE") or platformdirs.user_cache_dir("hemosim")
+    return Path(root) / code_stamp()
+
+
+class Kernel:
+    """Decorates an entry point into compiled code, which runs without the GIL."""
+
+    compile_seconds = 0.0  # spent by this process on compiling and loading kernels
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._owners: list[CompileResult] = []  # machine code lives as long as these do
+
+    def __call__(self, *args: Any) -> Any:
+        return self.compiled_for(*args)(*args)
+
+    def compiled_for(self, *args: Any) -> Any:
+        """The machine code for these argument types. Calling it checks no types."""
+        signature = tuple(numba.typeof(arg) for arg in args)
+        if signature not in self._compiled:
+            with _compiling:
+                if signature not in self._compiled:
+                    started = time.perf_counter()
+                    self._compiled[signature] = self._compile(signature)
+                    Kernel.compile_seconds += time.perf_counter() - started
+        return self._compiled[signature]
+
+    def _compile(self, signature: tuple[Any, ...]) -> Any:
+        dispatcher = numba.njit(
+            self.function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+        )
+        name = self.function.__module__, self.function.__qualname__, signature
+        entry = cache_folder() / f"{hashlib.sha256(repr(name).encode()).hexdigest()[:16]}.kernel"
+        if (compiled := _load(entry, dispatcher.targetctx)) is None:
+            dispatcher.compile(signature)
+            compiled = dispatcher.overloads[signature]
+            _save(entry, compiled)
+        self._owners.append(compiled)
+        return compiled.entry_point
+
+
+# An entry is a SHA-256 digest, then what Numba's own cache would store (numba.core.caching).
+def _load(entry: Path, context: Any) -> CompileResult | None:
+    """None if the entry is missing or damaged. Damaged machine code could crash, or be wrong."""
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return None
+    payload = content[DIGEST_BYTES:]
+    if hashlib.sha256(payload).digest() != content[:DIGEST_BYTES]:
+        return None
+    with global_compiler_lock:
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+
+def _save(entry: Path, compiled: CompileResult) -> None:
+    """A full or read-only cache only means compiling again next time."""
+    if compiled.library.has_dynamic_globals:  # addresses that hold for this process alone
+        return
+    with global_compiler_lock:
+        payload = serialize.dumps(compiled._reduce())
+    with suppress(OSError), replacing(entry) as temporary:
+        temporary.write_bytes(hashlib.sha256(payload).digest() + payload)

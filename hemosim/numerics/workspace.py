@@ -1,0 +1,110 @@
+"""Tables of lanes, laid out in one buffer so that a sample can be moved in or out as a column."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim.numerics.jit import cpu_features
+
+ALIGNMENT = 64
+# One register wide: wider lanes would spill. The width has no effect on results.
+VECTOR_BYTES = 64 if "+avx512f" in cpu_features() else 32
+LaneTable = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Packing:
+    """The precision of the lanes, and how many samples go side by side."""
+
+    dtype: str
+    width: int
+
+
+SINGLE = Packing("float32", VECTOR_BYTES // 4)
+DOUBLE = Packing("float64", VECTOR_BYTES // 8)
+
+
+def packing_for(precision: str, alone: bool) -> Packing:
+    """A sample that runs `alone` needs one lane."""
+    packing = SINGLE if precision == "single" else DOUBLE
+    return Packing(packing.dtype, 1) if alone else packing
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The fields of a table as space-separated names.
+
+    given    constants of a sample
+    state    what one beat hands to the next
+    scratch  anything else
+    """
+
+    given: str = ""
+    state: str = ""
+    scratch: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return f"{self.given} {self.state} {self.scratch}".split()
+
+
+VALUES = Fields(scratch="value")
+
+
+class Workspace:
+    """Named tables that share the memory of `flat`, which has a column for each lane."""
+
+    def __init__(self, packing: Packing, tables: Mapping[str, tuple[Fields, int]]) -> None:
+        self.packing = packing
+        self._layout = dict(tables)
+        sizes = [len(fields.names) * count for fields, count in tables.values()]
+        self._first = dict(zip(tables, np.cumsum([0, *sizes]).tolist(), strict=False))
+        size = sum(sizes) * packing.width * np.dtype(packing.dtype).itemsize
+        raw = np.zeros(size + ALIGNMENT, np.uint8)
+        aligned = raw[-raw.ctypes.data % ALIGNMENT :][:size]
+        self.flat = aligned.view(packing.dtype).reshape(-1, packing.width)
+
+    def _view(self, block: NDArray[Any], names: list[str]) -> LaneTable:
+        lanes = (self.packing.dtype, (self.packing.width,))
+        return block.reshape(-1).view([(name, *lanes) for name in names])
+
+    def __getitem__(self, table: str) -> LaneTable:
+        fields, count = self._layout[table]
+        block = self.flat[self._first[table] :][: len(fields.names) * count]
+        return self._view(block, fields.names)
+
+    @property
+    def values(self) -> LaneTable:
+        """The whole buffer as one table with the field `value`."""
+        return self._view(self.flat, VALUES.names)
+
+    def rows(self, table: str, field: str) -> NDArray[np.int64]:
+        """Where a field lies in `flat`."""
+        fields, count = self._layout[table]
+        names = fields.names
+        return self._first[table] + names.index(field) + len(names) * np.arange(count)
+
+    def state_rows(self) -> NDArray[np.int64]:
+        rows = [
+            self.rows(table, field)
+            for table, (fields, _) in self._layout.items()
+            for field in fields.state.split()
+        ]
+        return np.sort(np.concatenate(rows))
+
+    def gather(
+        self, values: Mapping[str, NDArray[Any]], samples: int
+    ) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        """Turn arrays (sample, record), keyed `table.field`, into rows of `flat` and their values."""
+        rows = [self.rows(*key.split(".")) for key in values]
+        blocks = [
+            np.broadcast_to(block, (samples, len(places)))
+            for block, places in zip(values.values(), rows, strict=True)
+        ]
+        stacked = np.empty((samples, sum(map(len, rows))), self.packing.dtype)
+        with np.errstate(over="ignore"):  # such a sample ends as not finite
+            np.concatenate(blocks, axis=1, out=stacked, casting="same_kind")
+        return np.concatenate(rows), stacked

@@ -1,0 +1,1 @@
+"""The default scheme: linearly implicit BDF2 on one graph of nodes and cells."""

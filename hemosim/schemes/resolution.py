@@ -1,0 +1,33 @@
+"""How finely a scheme works."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hemosim.errors import InputError
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """For example `Resolution(steps=500, cell_ms=5)`.
+
+    steps           time steps in a beat; Lax-Wendroff takes more where stability demands it
+    cell_ms         the longest that a pulse wave may take to cross one cell
+    tolerance_mmhg  the change over one beat below which the state counts as periodic
+    precision       single runs twice as many samples at once, and cannot settle much below 0.001 mmHg
+    max_beats       a run that is not periodic by then has failed
+    """
+
+    steps: int
+    cell_ms: float
+    tolerance_mmhg: float = 0.001
+    precision: Literal["single", "double"] = "double"
+    max_beats: int = 80
+
+    def __post_init__(self) -> None:
+        if self.precision not in ("single", "double"):
+            raise InputError(f"precision: {self.precision!r} is not one of single, double")
+        for name in ("steps", "cell_ms", "max_beats"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name}: must be above 0, not {getattr(self, name)}")
+        if not self.tolerance_mmhg >= 0:
+            raise InputError(f"tolerance_mmhg: must be at least 0, not {self.tolerance_mmhg}")

@@ -1,0 +1,1 @@
+"""From an angiogram to a label map."""

@@ -1,0 +1,1 @@
+"""A patient's risk of hyperperfusion: from their file to their report."""

@@ -1,0 +1,86 @@
+"""How the analysis sees the solver and any surrogate."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim.cerebral import circulation, steady
+from hemosim.cerebral.steady import SteadyModel
+from hemosim.errors import InputError
+from hemosim.network import Array, Network
+
+
+class Predictor(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Of its physics."""
+
+    @property
+    def steady(self) -> SteadyModel:
+        """The steady model of the same physics."""
+
+    def predict(self, inputs: Array) -> Array:
+        """The 45 outputs for each row of 60 inputs; NaN where a run failed."""
+
+    def contains(self, inputs: Array) -> NDArray[np.bool_]:
+        """Which rows are within its domain."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    network: Network
+
+    @property
+    def fingerprint(self) -> str:
+        return self.network.fingerprint
+
+    @property
+    def steady(self) -> SteadyModel:
+        return steady.fitted_to(self.network)
+
+    def check_stand_in(self, model: Predictor) -> None:
+        """Refuse a surrogate that cannot give this solver's answers."""
+        if not self.network.has_fingerprint(model.fingerprint):
+            raise InputError(
+                "model: it was trained on other physics than this network's; train one, or use "
+                "model=solver"
+            )
+        if getattr(model, "guided", False):
+            steady.check_can_guide(self.network)
+
+    def predict(self, inputs: Array) -> Array:
+        """A run that the usual steps cannot settle is tried again with more."""
+        outputs = circulation.solve(inputs, self.network).outputs
+        if (failed := np.isnan(outputs[:, 0])).any():
+            usual = circulation.resolution_for_means(self.network, "implicit")
+            finer = replace(usual, steps=8 * usual.steps, max_beats=4 * usual.max_beats)
+            outputs[failed] = circulation.solve(
+                inputs[failed], self.network, resolution=finer
+            ).outputs
+        return outputs
+
+    def contains(self, inputs: Array) -> NDArray[np.bool_]:
+        return np.ones(len(inputs), bool)
+
+
+@dataclass(frozen=True)
+class WithSolverFallback:
+    """A model inside its domain, and the solver outside it."""
+
+    model: Predictor
+    solver: Solver
+
+    @property
+    def steady(self) -> SteadyModel:
+        return self.model.steady
+
+    def predict(self, inputs: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """The outputs, and which rows went to the solver."""
+        outside = ~self.model.contains(inputs)
+        if not outside.any():
+            return self.model.predict(inputs), outside
+        outputs = self.model.predict(inputs)
+        outputs[outside] = self.solver.predict(inputs[outside])
+        return outputs, outside

@@ -1,0 +1,1 @@
+"""The pages, figures and tables of patients and cohorts."""

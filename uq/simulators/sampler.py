@@ -1,0 +1,122 @@
+"""Running groups of the design, drawing each rejected or failed run again on its own.
+
+The target is the distribution of a run given that it is usable. A is drawn afresh until it is
+usable, which is rejection sampling. Every other run keeps the inputs that it shares with that A,
+and draws the rest and its seed afresh until it is usable. That is a step of a Gibbs sampler from A,
+so each run has the target distribution, and each pair is independent given what it shares: all
+that the estimators need.
+
+Drawing a whole group again would favour the middle of the usable region, where crossed runs are
+usable too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim.network import Array
+from uq.simulators.design import Design
+from uq.simulators.function import Outcome, Outputs, Unusable
+
+# In a narrow corner of the usable region, a run may find no usable draw. After this many it repeats
+# A, as a Metropolis step stays where it is: its distribution is still the target, but the pair
+# differs too little. Near a straight edge that befalls about one run in MAX_ATTEMPTS^2.
+MAX_ATTEMPTS = 200
+# As for the circulation: give up after so many unusable runs, if under a tenth as many were usable.
+HOPELESS_AFTER = 100
+HOPELESS_SHARE = 0.1
+
+Integers = NDArray[np.int64]
+Simulate = Callable[[Array, Integers], list[Outcome]]  # from inputs (run, input) and seeds
+
+
+@dataclass(frozen=True)
+class Discarded:
+    sample: int
+    attempt: int
+    reason: str
+    failed: bool
+    seed: int
+    inputs: list[float]
+
+
+class Sampler:
+    """One usable run for each sample of these groups, once `fill` has returned True."""
+
+    def __init__(self, design: Design, groups: range, simulate: Simulate) -> None:
+        self.design = design
+        self.simulate = simulate
+        self.first_sample = groups.start * design.group
+        self.groups = np.asarray(groups)
+        self.inputs, self.seeds = design.draw(self.groups, 0)
+        self.outputs: dict[int, Outputs] = {}  # by row
+        self.discarded: list[Discarded] = []
+
+    def fill(self) -> bool:
+        """False if nearly all runs are unusable."""
+        rows = np.arange(len(self.seeds))
+        is_a = rows % self.design.group == 0
+        return self._settle_a(rows[is_a]) and self._settle_others(rows[~is_a])
+
+    def _settle_a(self, rows: Integers) -> bool:
+        for attempt in range(MAX_ATTEMPTS):
+            if attempt:
+                self._redraw(rows, attempt)
+            rows = self._run(rows, attempt)
+            if len(rows) == 0 or self._is_hopeless(len(self.discarded)):
+                break
+        return len(rows) == 0
+
+    def _settle_others(self, rows: Integers) -> bool:
+        # One group in a narrow corner may use up all its attempts, though the design is sound.
+        allowance = MAX_ATTEMPTS * self.design.group
+        for attempt in range(MAX_ATTEMPTS):
+            if attempt:
+                self._redraw(rows, attempt)
+            from_b = self.design.from_b[rows % self.design.group]
+            self.inputs[rows] = np.where(from_b, self.inputs[rows], self.inputs[self._a_of(rows)])
+            rows = self._run(rows, attempt)
+            if len(rows) == 0:
+                return True
+            if self._is_hopeless(len(self.discarded) - allowance):
+                return False
+        # A is run rather than copied, lest a simulator that has stopped working fill the data set.
+        self.inputs[rows] = self.inputs[self._a_of(rows)]
+        self.seeds[rows] = self.seeds[self._a_of(rows)]
+        return len(self._run(rows, MAX_ATTEMPTS)) == 0
+
+    def _a_of(self, rows: Integers) -> Integers:
+        return rows - rows % self.design.group
+
+    def _redraw(self, rows: Integers, attempt: int) -> None:
+        size = self.design.group
+        groups, place = np.unique(self.groups[rows // size], return_inverse=True)
+        inputs, seeds = self.design.draw(groups, attempt)
+        self.inputs[rows] = inputs[place * size + rows % size]
+        self.seeds[rows] = seeds[place * size + rows % size]
+
+    def _run(self, rows: Integers, attempt: int) -> Integers:
+        """Returns the rows that are still without a usable run."""
+        left = []
+        outcomes = self.simulate(self.inputs[rows], self.seeds[rows])
+        for row, outcome in zip(rows.tolist(), outcomes, strict=True):
+            if not isinstance(outcome, Unusable):
+                self.outputs[row] = outcome
+                continue
+            left.append(row)
+            self.discarded.append(
+                Discarded(
+                    self.first_sample + row,
+                    attempt,
+                    outcome.reason,
+                    outcome.failed,
+                    int(self.seeds[row]),
+                    self.inputs[row].tolist(),
+                )
+            )
+        return np.array(left, np.int64)
+
+    def _is_hopeless(self, unusable: int) -> bool:
+        return unusable >= HOPELESS_AFTER and len(self.outputs) < HOPELESS_SHARE * unusable

@@ -1,0 +1,229 @@
+"""The keys of each command. A default may refer to another key, as Hydra allows; that of a group
+is the name of an option."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from hemosim.io.schema import Seed, key
+from hemosim.schemes import DEFAULT_SCHEME, SCHEMES
+from imaging.numberings import NUMBERINGS
+from uq.patients.options import Options
+from workflows.settings.groups import ClusterGroup, SearchGroup, SurrogateGroup
+from workflows.settings.values import AbsolutePath, Batch, ExistingPath, Settings, VoxelMm
+
+if TYPE_CHECKING:
+    SchemeName = str
+    NumberingName = str
+else:
+    SchemeName = Literal[tuple(SCHEMES)]
+    NumberingName = Literal[tuple(NUMBERINGS)]
+ClassifierName = Literal["logistic", "svm", "forest", "xgboost", "mlp", "bart"]
+
+_NETWORK = "an edited copy of our closed loop"
+_VOXEL = "replaces a missing or wrong voxel size"
+
+
+class CommandSettings(Settings):
+    out: AbsolutePath = key("runs/study")
+    log: Literal["warning", "info", "debug"] = key("warning", "info or debug: our log, and Dask's")
+
+    @property
+    def confidential(self) -> bool:
+        """Whether the results are about patients, so that a new `out` is closed to other users."""
+        return False
+
+
+class ConfidentialSettings(CommandSettings):
+    @property
+    def confidential(self) -> bool:
+        return True
+
+
+class TemplateSettings(CommandSettings):
+    out: AbsolutePath = key("templates")
+
+
+class ClusterCommandSettings(CommandSettings):
+    """Of a command whose work runs as tasks, and that can therefore be submitted."""
+
+    cluster: ClusterGroup = key("threads")
+
+
+class SeededSettings(ClusterCommandSettings):
+    seed: Seed = 0
+
+
+class CampaignSettings(SeededSettings):
+    dry_run: bool = key(False, "estimate core-hours and disk from a short pilot, and write nothing")
+
+
+class GenerateSettings(CampaignSettings):
+    samples: Annotated[int, Field(ge=1, le=10**10)] = 200_000
+    design: Literal["clinical", "paper"] = key(
+        "clinical", "or paper: Table 2 of Yuhn et al. (2022)"
+    )
+    scheme: SchemeName = key(DEFAULT_SCHEME, "or lax_wendroff, the slow reference")
+    network: ExistingPath | None = key(None, _NETWORK)
+    block_size: Annotated[int, Field(ge=1, le=2**20)] | None = key(
+        None, "samples in one task and one chunk; by default the scheme's own"
+    )
+
+
+class TrainSettings(SeededSettings):
+    data: ExistingPath | None = key(None, "a data set; by default the one in `out`")
+    sizes: list[Batch] = key([], "also train on this many samples, for the report: [1000,10000]")
+    surrogate: SurrogateGroup = key("guided")
+    search: SearchGroup = key("none")
+
+
+class AssessSettings(Options, SeededSettings, ConfidentialSettings):
+    patient: ExistingPath | None = key(
+        None, "a YAML file, a CSV or xlsx cohort, or a folder; by default the examples"
+    )
+    model: str | None = key(
+        None, "a trained model's folder, or `solver`; by default the shipped surrogate"
+    )
+    network: ExistingPath | None = key(None, _NETWORK)
+    save_draws: bool = True
+
+
+class RunSettings(AssessSettings, TrainSettings, GenerateSettings):
+    @model_validator(mode="after")
+    def _uses_its_own(self) -> Self:
+        if self.data or self.model:
+            raise ValueError(
+                "run makes its own data and model; use `train data=` or `assess model=`"
+            )
+        return self
+
+
+class SimulateSettings(CommandSettings):
+    out: AbsolutePath = key("runs/simulation")
+    network: ExistingPath | None = key(None, f"an openBF file, or {_NETWORK}")
+    patient: ExistingPath | None = key(
+        None, "calibrate to this patient, and show before and after surgery"
+    )
+    data: ExistingPath | None = key(None, "with `sample`: replay a run of this data set")
+    sample: NonNegativeInt | None = None
+    attempt: NonNegativeInt | None = key(
+        None, "a rejected attempt, as listed in rejected.csv; by default the accepted one"
+    )
+    scheme: SchemeName = key(DEFAULT_SCHEME, "or lax_wendroff")
+    steps: Annotated[int, Field(ge=16, le=10**7)] | None = key(
+        None, "time steps a beat; by default refined until the error is under 2 %"
+    )
+    cell_ms: PositiveFloat | None = key(None, "the time a pulse wave takes to cross a cell")
+
+    @property
+    def confidential(self) -> bool:
+        return self.patient is not None
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        replaying = any(value is not None for value in (self.data, self.sample, self.attempt))
+        if replaying and (self.data is None or self.sample is None):
+            raise ValueError("a replay needs both data= and sample=")
+        if replaying and (self.patient or self.network):
+            raise ValueError(
+                "a replay takes its inputs and network from data=; drop patient= and network="
+            )
+        return self
+
+
+class RestenosisSettings(CampaignSettings):
+    out: AbsolutePath = key("runs/restenosis-${scenario}")
+    scenario: Literal[1, 2] = key(
+        1, "the endothelium is 59 % back by day 3; or 2: it recovers evenly"
+    )
+    samples: Annotated[int, Field(ge=1, le=10**6)] = key(960, "runs, in groups of 8")
+
+
+class StudySettings(CampaignSettings):
+    out: AbsolutePath = key("runs/simulator")
+    simulator: ExistingPath = key(
+        None, "a YAML file that names a Python function and the ranges of its inputs"
+    )
+    samples: Annotated[int, Field(ge=1, le=10**7)] = key(
+        4096, "runs, in groups of 2n + 2 for n inputs"
+    )
+
+
+class MeasureSettings(ClusterCommandSettings, ConfidentialSettings):
+    out: AbsolutePath = key("runs/measured")
+    labels: ExistingPath | None = key(None, "a NIfTI label map, or a folder of them")
+    perfusion: ExistingPath | None = key(
+        None, "or: a folder with a folder of perfusion maps for each subject"
+    )
+    groups: ExistingPath | None = key(
+        None, "a table of id and group columns, to compare prevalences"
+    )
+    voxel_mm: VoxelMm | None = key(None, _VOXEL)
+    numbering: NumberingName | None = key(
+        None, f"where a map is ambiguous: {', '.join(NUMBERINGS)}"
+    )
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.labels) == bool(self.perfusion):
+            raise ValueError("give labels= or perfusion=")
+        if self.numbering and self.perfusion:
+            raise ValueError("numbering: applies to labels=, not to perfusion=")
+        return self
+
+
+class SegmentSettings(SeededSettings, ConfidentialSettings):
+    out: AbsolutePath = key("runs/segmented")
+    image: ExistingPath | None = key(None, "a NIfTI angiogram, or a folder of them, to label")
+    model: ExistingPath | None = key(None, "the folder of a trained model")
+    train: ExistingPath | None = key(
+        None, "a folder of ID_image.nii.gz and ID_label.nii.gz to train on"
+    )
+    test: list[str] = key([], "subjects held out; by default every fifth")
+    architecture: Literal["multitask", "unet"] = key(
+        "multitask", "or unet, the single-task network"
+    )
+    window: tuple[float, float] = key([0, 2000], "intensities are cut to this")
+    voxel_mm: VoxelMm | None = key(None, _VOXEL)
+    numbering: NumberingName | None = key(None, "of the labels to train on, as for `measure`")
+    width: Annotated[int, Field(ge=2, le=256)] = key(8, "channels of the first level")
+    patch: Annotated[int, Field(ge=32, le=1024, multiple_of=16)] = key(
+        64, "pixels; a multiple of 16"
+    )
+    batch: Batch = 16
+    learning_rate: PositiveFloat = 0.01
+    epochs: PositiveInt | None = key(
+        None, "of 25 batches each; 40, or 200 if the labels name each artery"
+    )
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if bool(self.train) == bool(self.model) or (self.model and not self.image):
+            raise ValueError("give train=DIR, or image=FILE with model=DIR; no weights are shipped")
+        if self.numbering and not self.train:
+            raise ValueError("numbering: applies to train=; a model keeps that of its training")
+        if self.window[0] >= self.window[1]:
+            raise ValueError("window: must start with its lower end")
+        return self
+
+
+class ExplainSettings(SeededSettings, ConfidentialSettings):
+    out: AbsolutePath = key("runs/explained")
+    # Processes, as scikit-learn holds the GIL for most of a small fit.
+    cluster: ClusterGroup = key("processes")
+    table: ExistingPath = key(None, "a CSV or xlsx file")
+    target: str = key(None, "its column with the outcome, which has two classes")
+    positive: str | None = key(
+        None, "the class to predict; by default 1, yes or true, or else the rarer one"
+    )
+    ignore: list[str] = key([], "columns to leave out")
+    categorical: list[str] = key([], "columns whose numbers are codes")
+    patient_column: str | None = key(None, "keeps one patient's rows on one side of every split")
+    models: Annotated[list[ClassifierName], Field(min_length=1)] = list(get_args(ClassifierName))
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = key(
+        100, "splits, taken in turn from rounds of cross-validation"
+    )
+    folds: Annotated[int, Field(ge=2, le=100)] = 10
+    feature_sets: dict[str, Annotated[list[str], Field(min_length=1)]] = key(
+        {}, "to compare, by patterns: +feature_sets.flow=['*wss*','*osi*']"
+    )

@@ -1,0 +1,127 @@
+"""Hydra's groups: `cluster`, `surrogate` and `search`. An option's name is its `kind`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from hemosim.io.schema import key
+from workflows.settings.values import (
+    Batch,
+    Depth,
+    ExistingPath,
+    Memory,
+    Settings,
+    Walltime,
+    Width,
+    Word,
+    Workers,
+)
+
+TRIALS_PER_GPU = 4  # our networks are small, and one alone leaves a GPU mostly idle
+
+
+class LocalSettings(Settings):
+    workers: Workers | None = key(None, "by default, one for each core")
+    trials_per_gpu: PositiveInt = TRIALS_PER_GPU
+
+
+class ThreadSettings(LocalSettings):
+    kind: Literal["threads"] = "threads"
+
+
+class ProcessSettings(LocalSettings):
+    kind: Literal["processes"] = "processes"
+
+
+class SchedulerSettings(Settings):
+    """A Dask scheduler that already runs. Its workers need hemosim and must see `out`."""
+
+    kind: Literal["scheduler"] = "scheduler"
+    address: str = key(None, "like tls://node:8786")
+    tls_ca_file: ExistingPath | None = None
+    tls_cert: ExistingPath | None = None
+    tls_key: ExistingPath | None = None
+    patience_s: PositiveFloat = key(60, "give up after this long with no workers")
+
+
+class SlurmSettings(Settings):
+    kind: Literal["slurm"] = "slurm"
+    site: ExistingPath | None = key(
+        None, "a YAML file with any of the keys below; the command line overrides it"
+    )
+    workers: Workers = key(2, "the most worker jobs at once")
+    cores: PositiveInt = key(1, "tasks at once in each")
+    memory: Memory = "4GB"
+    walltime: Walltime = "01:00:00"
+    lifetime_s: PositiveFloat | None = key(
+        None, "a worker retires after this; by default 90 % of the walltime"
+    )
+    account: Word | None = None
+    partition: Word | None = None
+    interface: Word | None = key(
+        "${oc.env:HEMOSIM_INTERFACE,null}", "the network that scheduler and workers use, like ib0"
+    )
+    modules: list[Word] = []
+    prologue: list[str] = key([], "shell lines, run before a worker or driver starts")
+    sbatch_options: list[Annotated[str, Field(pattern=r"^-[^\n\r]*$")]] = key([], "like --qos=long")
+    gpu_partition: Word | None = key(None, "training and search go here")
+    gpu_gres: Word | None = "gpu:1"
+    gpu_workers: Workers = 1
+    gpu_memory: Memory = "8GB"
+    trials_per_gpu: PositiveInt = TRIALS_PER_GPU
+    driver_walltime: Walltime = "04:00:00"
+    driver_memory: Memory = "4GB"
+    poll_s: PositiveFloat = key(5, "how often squeue is asked")
+
+
+class GuidedSettings(Settings):
+    kind: Literal["guided"] = "guided"
+    depth: Depth = 2
+    width: Width = 64
+    batch: Batch = 512
+    learning_rate: PositiveFloat = 0.004
+    epochs: PositiveInt = 150
+
+
+class MlpSettings(Settings):
+    """The best of the grid in Yuhn et al. (2022)."""
+
+    kind: Literal["paper"] = "paper"
+    depth: Depth = 7
+    width: Width = 200
+    batch: Batch = 3000
+    learning_rate: PositiveFloat = 0.00316228
+    epochs: PositiveInt = key(10_000, "a cap; the paper's stopping rule ends training")
+
+
+class NoSearchSettings(Settings):
+    kind: Literal["none"] = "none"
+
+
+class SearchSettings(Settings):
+    """Every combination of the lists. The best is then trained on the full budget."""
+
+    depth: Annotated[list[Depth], Field(min_length=1)] | None = key(
+        None, "by default four values of each, to suit the surrogate"
+    )
+    width: Annotated[list[Width], Field(min_length=1)] | None = None
+    batch: Annotated[list[Batch], Field(min_length=1)] | None = None
+    learning_rate: Annotated[list[PositiveFloat], Field(min_length=1)] | None = None
+    epochs: PositiveInt | None = key(None, "of a trial; by default surrogate.epochs")
+    samples: Batch | None = key(None, "training samples of a trial; by default all")
+
+
+class GridSettings(SearchSettings):
+    kind: Literal["grid"] = "grid"
+
+
+class HalvingSettings(SearchSettings):
+    kind: Literal["halving"] = "halving"
+
+
+_BY_KIND = Field(discriminator="kind")
+ClusterGroup = Annotated[
+    ThreadSettings | ProcessSettings | SlurmSettings | SchedulerSettings, _BY_KIND
+]
+SurrogateGroup = Annotated[GuidedSettings | MlpSettings, _BY_KIND]
+SearchGroup = Annotated[NoSearchSettings | HalvingSettings | GridSettings, _BY_KIND]

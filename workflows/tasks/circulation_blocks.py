@@ -1,0 +1,83 @@
+"""The cerebral model as a campaign's simulator, and its data sets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemosim.cerebral import circulation, designs, variables
+from hemosim.errors import InputError
+from hemosim.fingerprints import SOLVER_VERSION
+from hemosim.formats import parse_network
+from hemosim.network import Network
+from hemosim.status import Status
+from workflows.store import Arrays, Store, StoreLayout, Variable
+
+SIMULATOR = "circulation"
+VARIABLES = {
+    "scenario": Variable("int8"),
+    "inputs": Variable("float64", {"input": variables.INPUTS}),
+    "outputs": Variable("float32", {"output": variables.OUTPUTS}),
+}
+
+
+@dataclass(frozen=True)
+class Circulation:
+    """A rejected sample is drawn again within its scenario."""
+
+    network: Network
+    network_text: str
+    seed: int
+    design: str
+    scheme: str
+    block_size: int
+    stored_fingerprint: str | None = None  # see `fingerprint_in`
+
+    @property
+    def plan(self) -> StoreLayout:
+        experiment = {
+            "simulator": SIMULATOR,
+            "seed": self.seed,
+            "design": self.design,
+            "scheme": self.scheme,
+            "network": self.stored_fingerprint or self.network.fingerprint,
+            "block_size": self.block_size,
+        }
+        sources = {"network_file": self.network_text, "solver_version": SOLVER_VERSION}
+        return StoreLayout(experiment, VARIABLES, sources)
+
+    def attempt(self, samples: NDArray[Any], attempt: int) -> tuple[Arrays, dict[int, str]]:
+        inputs = designs.draw(self.design, self.seed, samples, self.network, attempt)
+        result = circulation.solve(inputs, self.network, self.scheme)
+        reasons = {int(i): Status(result.status[i]).label for i in np.flatnonzero(result.status)}
+        scenario = designs.scenarios(samples)
+        return {"scenario": scenario, "inputs": inputs, "outputs": result.outputs}, reasons
+
+
+def fingerprint_in(path: Path, network: Network) -> str | None:
+    """The fingerprint by which the data set at `path` knows this physics, if it has it.
+
+    A data set of an earlier release keeps its own, so what was trained on it stays current.
+    """
+    stored = Store(path).experiment.get("network") if path.exists() else None
+    return stored if network.has_fingerprint(stored) else None
+
+
+def open_data(path: Path) -> Store:
+    data = Store(path)
+    if (made_by := data.experiment.get("simulator")) != SIMULATOR:
+        raise InputError(f"{data.path}: holds runs of {made_by}, not of the circulation")
+    return data
+
+
+def network_of(data: Store) -> Network:
+    """The network that a data set was made with, from the copy inside it."""
+    network = parse_network(str(data.sources["network_file"]), data.path)
+    if not network.has_fingerprint(data.experiment["network"]):
+        made_by = data.sources["solver_version"]
+        raise InputError(
+            f"{data.path}: made by solver version {made_by}, and this is {SOLVER_VERSION}"
+        )
+    return network

@@ -1,0 +1,187 @@
+"""Running a user's function in child processes, one for each thread that asks at once.
+
+Whatever the cluster, the function then shares no globals and no working directory with another run
+in progress, and a crash costs one run, not a Dask worker. The children come from `subprocess`,
+since `multiprocessing` refuses to start any from a Dask worker, which is a daemon.
+"""
+
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from hemosim.errors import HemosimError
+from hemosim.network import Array
+from uq.simulators.function import Function, Outcome, Unusable
+from uq.simulators.sampler import Integers
+
+# The child finds modules where this process does, without a PYTHONPATH that its own would inherit.
+START = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from workflows.tasks.simulator_process import serve; serve(int(sys.argv[1]))"
+)
+IDLE_SECONDS = 10.0  # far longer than a worker waits between two blocks
+EXIT_SECONDS = 5.0  # for the function's exit handlers
+# Sent by a person, SLURM or the out-of-memory killer, so perhaps no fault of the run.
+OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+
+
+class _Ended(Exception):
+    """The child is gone."""
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.channel, theirs = socket.socketpair()
+        self.answers = self.channel.makefile("rb")
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", START, str(theirs.fileno()), *map(str, sys.path)],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+        )
+        threading.Thread(target=self._hang_up_at_exit, args=[theirs], daemon=True).start()
+        self.checksum = ""
+
+    def _hang_up_at_exit(self, theirs: socket.socket) -> None:
+        """A process that the function forked would hold the socket open, and us waiting."""
+        self.process.wait()
+        with theirs, suppress(OSError):
+            theirs.shutdown(socket.SHUT_RDWR)
+
+    def send(self, message: Any) -> None:
+        with suppress(ConnectionError):  # `receive` finds that it has ended
+            self.channel.sendall(pickle.dumps(message))
+
+    def receive(self) -> Any:
+        try:
+            answer = pickle.load(self.answers)
+        except (EOFError, pickle.UnpicklingError, ConnectionError):
+            self.close()
+            raise _Ended from None
+        if isinstance(answer, HemosimError):
+            self.close()
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self.answers.close()
+        self.channel.close()
+        try:
+            self.process.wait(EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+    @property
+    def was_stopped_from_outside(self) -> bool:
+        return -self.process.returncode in OUTSIDE_SIGNALS
+
+    @property
+    def ending(self) -> str:
+        status = self.process.returncode
+        if status >= 0:
+            return f"the process exited with status {status}"
+        return f"the process was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def _start(function: Function, second_chance: bool = True) -> _Child:
+    child = _Child()
+    child.send(function)
+    try:
+        child.checksum = child.receive()
+    except _Ended:
+        if second_chance and child.was_stopped_from_outside:
+            return _start(function, second_chance=False)
+        raise HemosimError(f"function: {function} could not be loaded: {child.ending}") from None
+    return child
+
+
+# Children wait here between tasks, since importing a simulator can take longer than a block.
+_idle: dict[_Child, tuple[str, threading.Timer]] = {}
+_idle_lock = threading.Lock()
+
+
+def _take_idle(generation: str) -> _Child | None:
+    """Children of other generations have been superseded, and give up their memory."""
+    with _idle_lock:
+        others = [child for child, (own, _) in _idle.items() if own != generation]
+        found = next((child for child in _idle if child not in others), None)
+        if found:
+            _idle.pop(found)[1].cancel()
+    for child in others:
+        _retire(child)
+    return found
+
+
+def _keep_idle(child: _Child, generation: str) -> None:
+    timer = threading.Timer(IDLE_SECONDS, _retire, [child])
+    timer.daemon = True
+    with _idle_lock:
+        _idle[child] = (generation, timer)
+        timer.start()
+
+
+def _retire(child: _Child) -> None:
+    with _idle_lock:
+        if child not in _idle:
+            return
+        _idle.pop(child)[1].cancel()
+    child.close()
+
+
+@contextmanager
+def children() -> Iterator[None]:
+    """On leaving, ends the idle children of this process. A worker's end with it, or in time."""
+    try:
+        yield
+    finally:
+        for child in list(_idle):
+            _retire(child)
+
+
+@dataclass(frozen=True)
+class Isolated:
+    """Simulates in children. Each new one of these has its own, which import the function anew."""
+
+    function: Function
+    generation: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def _child(self) -> _Child:
+        child = _take_idle(self.generation)
+        if child and child.process.poll() is None:
+            return child
+        if child:
+            child.close()
+        return _start(self.function)
+
+    def load(self) -> str:
+        """The checksum of the function's file. Raises if the function cannot be called."""
+        child = self._child()
+        _keep_idle(child, self.generation)
+        return child.checksum
+
+    def __call__(self, inputs: Array, seeds: Integers) -> list[Outcome]:
+        runs = list(zip(inputs.tolist(), seeds.tolist(), strict=True))
+        outcomes: list[Outcome] = []
+        interrupted_run = None
+        while len(outcomes) < len(runs):
+            child = self._child()
+            child.send(runs[len(outcomes) :])
+            try:
+                while len(outcomes) < len(runs):
+                    outcomes.append(child.receive())
+            except _Ended:
+                if child.was_stopped_from_outside and interrupted_run != len(outcomes):
+                    interrupted_run = len(outcomes)  # it has one more chance
+                else:
+                    outcomes.append(Unusable(child.ending, failed=True))
+            else:
+                _keep_idle(child, self.generation)
+        return outcomes
