@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files as package_files
@@ -14,7 +14,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 from hemosim.io.atomic import write_json, write_text
-from workflows.folder import RECEIPT, Folder, checksum, remove_if_empty
+from workflows.folder import RECEIPT, Folder, checksum, files_of_receipt, remove_if_empty
 
 RECEIPT_VERSION = 1
 SOURCE_NOTE = "source"  # beside a receipt: a digest of the path that its input was under
@@ -120,9 +120,8 @@ def withdraw_missing(artefacts: Sequence[Artefact], source: Path) -> list[Path]:
         if note.parent not in current and note.read_text() == origin
     ]
     for folder in missing:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            names = json.loads((folder / RECEIPT).read_bytes())["files"]
-            out.discard(*(Path(os.path.normpath(folder / name)) for name in names))
+        files = files_of_receipt(folder / RECEIPT)
+        out.discard(*(file for file in files if file.is_relative_to(out.path)))
         shutil.rmtree(folder)
     for folder in current:
         write_text(folder / SOURCE_NOTE, origin)

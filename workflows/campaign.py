@@ -1,5 +1,6 @@
 """Filling a data set block by block, for any simulator, drawing again what it rejects."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -19,9 +20,10 @@ from workflows.progress import Progress
 from workflows.store import Arrays, Block, Store, StoreLayout
 
 REJECTED = "rejected.csv"
-MAX_ATTEMPTS = 200
+MAX_ATTEMPTS = 200  # at the least share that is put up with, a sample fails so often once in 10^9
 # A design is given up once this many runs have been rejected and under this share accepted.
-HOPELESS_AFTER, HOPELESS_SHARE = 100, 0.1
+HOPELESS_AFTER = 100
+HOPELESS_SHARE = 0.1
 REASONS_SHOWN = 8  # in a line of text; an exception's message can differ in every run
 
 
@@ -31,7 +33,7 @@ class Simulator(Protocol):
     @property
     def plan(self) -> StoreLayout: ...
 
-    def attempt(self, samples: NDArray[Any], attempt: int) -> tuple[Arrays, dict[int, str]]:
+    def attempt(self, samples: NDArray[np.int64], attempt: int) -> tuple[Arrays, dict[int, str]]:
         """The plan's variables, and why runs were rejected, by their place in `samples`."""
 
 
@@ -52,19 +54,20 @@ def hopeless(accepted: int, reasons: Counter[str]) -> HemosimError:
 
 def simulate_samples(simulator: Simulator, numbers: range) -> Block:
     """One accepted run for each sample number."""
-    samples, variables = np.asarray(numbers), simulator.plan.variables
-    arrays = {name: np.empty((len(samples), *v.shape), v.dtype) for name, v in variables.items()}
+    samples = np.asarray(numbers)
+    arrays = {
+        name: np.empty((len(samples), *variable.shape), variable.dtype)
+        for name, variable in simulator.plan.variables.items()
+    }
     rejected: list[dict[str, Any]] = []
-    left = np.arange(len(samples))
+    left = np.arange(len(samples))  # rows that have no accepted run yet
     for attempt in range(MAX_ATTEMPTS):
         new, reasons = simulator.attempt(samples[left], attempt)
         for name, values in new.items():
             arrays[name][left] = values
-        rejected += [
-            {"sample": int(samples[left[i]]), "attempt": attempt, "reason": reason}
-            | {"inputs": new["inputs"][i].tolist()}
-            for i, reason in reasons.items()
-        ]
+        for row, reason in reasons.items():
+            run = {"sample": int(samples[left[row]]), "attempt": attempt, "reason": reason}
+            rejected.append(run | {"inputs": new["inputs"][row].tolist()})
         left = left[sorted(reasons)]
         if len(left) == 0:
             return Block(arrays, sorted(rejected, key=lambda run: (run["sample"], run["attempt"])))
@@ -123,8 +126,12 @@ def fill(
     blocks += [block for block in revisit if not lacking[block]]
     done = data.samples - sum(lacking)
     with Progress(folder, "generate", "samples", data.samples, done) as progress:
-        tasks = [partial(task, block) for block in blocks]
-        pool.run(Job(tasks, progress, lambda i, _: progress.advance(lacking[blocks[i]])))
+
+        def finished(index: int, _: None) -> None:
+            progress.advance(lacking[blocks[index]])
+
+        pool.run(Job([partial(task, block) for block in blocks], progress, finished))
+    # Zarr's temporary files, of writers that were killed.
     for leftover in data.path.rglob("*.partial"):
         leftover.unlink(missing_ok=True)
     with folder.publishing() as draft:
@@ -143,9 +150,10 @@ def print_cost(plan: StoreLayout, samples: int, run_pilot: Callable[[], Block]) 
 
     started = time.perf_counter() - Kernel.compile_seconds
     pilot = run_pilot()
-    each = (time.perf_counter() - Kernel.compile_seconds - started) / len(pilot)
+    seconds = time.perf_counter() - Kernel.compile_seconds - started
+    each = seconds / len(pilot)
     variables = plan.variables.values()
-    blocks = -(-samples // plan.experiment["block_size"])
+    blocks = math.ceil(samples / plan.experiment["block_size"])
     megabytes = samples * sum(variable.bytes_per_sample for variable in variables) / 1e6
     print(
         f"Pilot: {len(pilot)} samples at {1e3 * each:.4g} ms each on this CPU, "

@@ -15,6 +15,8 @@ from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
 from workflows.progress import Progress
 
+Summary = dict[str, Any]  # a small JSON object, kept in the receipt
+
 
 @dataclass(frozen=True)
 class Step:
@@ -25,9 +27,13 @@ class Step:
     """
 
     artefact: Artefact
-    task: Callable[[int], dict[str, Any]]
+    task: Callable[[int], Summary]
     size: int = 1
     scratch: Scratch | None = None
+
+    def checkpointed(self) -> int:
+        """How much of `size` would survive a kill."""
+        return self.scratch.epochs() if self.scratch else 0
 
 
 def complete(
@@ -39,40 +45,47 @@ def complete(
     gpu: bool = False,
     failed: int = 0,
     derived: Sequence[str] = (),
-) -> list[dict[str, Any]]:
+) -> list[Summary]:
     """The summary of every step, running those whose artefact is missing, damaged or out of date.
 
     `derived` are the files that the caller makes from the summaries. They are removed first, so that
     a run that is killed leaves no old figures behind.
     """
-    summaries: list[Any] = [step.artefact.committed() for step in steps]
-    left = [i for i, summary in enumerate(summaries) if summary is None]
-    for index in left:
+    summaries = {index: step.artefact.committed() for index, step in enumerate(steps)}
+    pending = [index for index, summary in summaries.items() if summary is None]
+    # Every claim comes first, so that a refusal leaves all as it was.
+    for index in pending:
         steps[index].artefact.claim()
     folder.discard(*derived)
-    for index in left:
+    for index in pending:
         steps[index].artefact.discard_outdated()
-    counted = {i: scratch.epochs() if (scratch := steps[i].scratch) else 0 for i in left}
+
+    counted = {index: steps[index].checkpointed() for index in pending}
     total = sum(step.size for step in steps)
-    done = total - sum(steps[i].size - counted[i] for i in left)
-    with Progress(folder, stage, unit, total + failed, done, failed) as progress:
+    remaining = sum(steps[index].size - counted[index] for index in pending)
+    with Progress(folder, stage, unit, total + failed, total - remaining, failed) as progress:
 
         def tick() -> None:
-            for i, before in counted.items():
-                if (scratch := steps[i].scratch) and (now := scratch.epochs()) > before:
-                    counted[i] = now
+            for index, before in counted.items():
+                if (now := steps[index].checkpointed()) > before:
+                    counted[index] = now
                     progress.advance(now - before)
 
-        def finished(index: int, summary: dict[str, Any]) -> None:
-            summaries[left[index]] = summary
-            rest = steps[left[index]].size - counted.pop(left[index])
-            progress.advance(*((0, rest) if "error" in summary else (rest, 0)))
+        def finished(task: int, summary: Summary) -> None:
+            index = pending[task]
+            summaries[index] = summary
+            rest = steps[index].size - counted.pop(index)
+            if "error" in summary:
+                progress.advance(0, failed=rest)
+            else:
+                progress.advance(rest)
 
-        tasks = [partial(steps[i].task, pool.cores_each(len(left))) for i in left]
+        cores = pool.cores_each(len(pending))
+        tasks = [partial(steps[index].task, cores) for index in pending]
         pool.run(Job(tasks, progress, finished, tick, gpu))
-    return summaries
+    return [summary for summary in summaries.values() if summary is not None]
 
 
-def raise_errors(summaries: list[dict[str, Any]]) -> None:
+def raise_errors(summaries: list[Summary]) -> None:
     if errors := [summary["error"] for summary in summaries if "error" in summary]:
         raise InputError("\n".join(errors))

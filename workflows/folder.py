@@ -30,6 +30,15 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def files_of_receipt(receipt: Path) -> dict[Path, str]:
+    """The files that it vouches for, with their checksums; none if it is missing or damaged."""
+    try:
+        listed = json.loads(receipt.read_bytes())["files"].items()
+        return {Path(os.path.normpath(receipt.parent / name)): digest for name, digest in listed}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
 def _files_under(path: Path) -> list[Path]:
     return [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*")))
 
@@ -50,9 +59,15 @@ class Folder:
     def private(self) -> Path:
         return self.path / PRIVATE
 
+    @property
+    def logs(self) -> Path:
+        return self.private / "logs"
+
     def _entry(self, name: str, digest: str, ledger: str = "written") -> Path:
         """An empty file stands for each entry, so that workers need no lock to add one."""
-        return self.private / ledger / hashlib.sha256(os.fsencode(name + digest)).hexdigest()[:32]
+        # Hashed, so that the ledger holds no patient's ID.
+        entry = hashlib.sha256(os.fsencode(name + digest)).hexdigest()[:32]
+        return self.private / ledger / entry
 
     def wrote(self, file: Path) -> bool:
         """Whether a file is as we left it. A receipt is ours whatever it holds."""
@@ -163,15 +178,16 @@ class Folder:
     def _start_ledger(self) -> None:
         """Release 0.1.0 kept none. Its receipts vouch for some files; the rest may be edited."""
         claimed = [self.path / marker.name for marker in self.private.glob("owned/*")]
+        receipts = [file for top in (*claimed, self.private) for file in top.rglob(RECEIPT)]
+        files = [file for top in claimed for file in _files_under(top)]
         for ledger in ("unverified", "vouched"):
             (self.private / ledger).mkdir(exist_ok=True)
         vouched = set()
-        for receipt in (r for top in (*claimed, self.private) for r in top.rglob(RECEIPT)):
-            with suppress(ValueError, KeyError, TypeError, AttributeError):
-                for name, digest in json.loads(receipt.read_bytes())["files"].items():
-                    self._entry(Path(name).name, digest, "vouched").touch()
-                    vouched.add((receipt.parent / name).resolve())
-        for file in (file for top in claimed for file in _files_under(top)):
-            if file.resolve() not in vouched:
-                self._entry(file.name, checksum(file), "unverified").touch()
+        for receipt in receipts:
+            for file, digest in files_of_receipt(receipt).items():
+                self._entry(file.name, digest, "vouched").touch()
+                vouched.add(file)
+        for file in set(files) - vouched:
+            self._entry(file.name, checksum(file), "unverified").touch()
+        # Last, so that a run that is killed here starts over.
         (self.private / "vouched").rename(self.private / "written")

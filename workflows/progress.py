@@ -1,45 +1,74 @@
 """A stage's progress: on the terminal, and in a file that `hemosim status` reads."""
 
 import json
+import logging
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from tqdm import tqdm
 
 from hemosim.io.atomic import write_json
 from workflows.folder import Folder
 
+log = logging.getLogger(__name__)
+
 BAR = "{desc}: {percentage:3.0f}% {n_fmt}/{total_fmt} {unit}, {rate_noinv_fmt}, {remaining} left{postfix}"
+# Seconds between updates. A job's log gets few, and a shared file system one write a second.
+TERMINAL_INTERVAL = 0.2
+LOG_INTERVAL = 10.0
+SAVE_INTERVAL = 1.0
+
+
+class StageState(TypedDict):
+    """What the file holds. `rate` is in units a second."""
+
+    unit: str
+    total: int
+    done: int
+    failed: int
+    note: str
+    rate: float
+    seconds_left: float | None
 
 
 def _file(folder: Folder, stage: str) -> Path:
     return folder.private / "progress" / f"{stage}.json"
 
 
-def read(folder: Folder, stage: str) -> dict[str, Any] | None:
+def read(folder: Folder, stage: str) -> StageState | None:
     try:
-        return dict(json.loads(_file(folder, stage).read_bytes()))
+        state: StageState = json.loads(_file(folder, stage).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
+    return state
 
 
 class Progress:
+    """Counts in `unit`. What was `done` before this run has no part in the rate."""
+
     def __init__(
         self, folder: Folder, stage: str, unit: str, total: int, done: int = 0, failed: int = 0
     ) -> None:
-        self.path, self.unit, self.total, self.failed = _file(folder, stage), unit, total, failed
-        self.done = self.done_before = done
-        self.started, self.saved, self.note = time.monotonic(), 0.0, ""
+        self.path = _file(folder, stage)
+        self.unit = unit
+        self.total = total
+        self.failed = failed
+        self.done = done
+        self.done_before = done
+        self.note = ""
+        self.started = time.monotonic()
+        self.saved = self.started
+        log.info("%s: %d of %d %s are done already", stage, done, total, unit)
         self.bar = tqdm(
             desc=stage,
             total=total,
             initial=done,
             unit=unit,
             bar_format=BAR,
-            mininterval=0.2 if sys.stderr.isatty() else 10.0,
+            mininterval=TERMINAL_INTERVAL if sys.stderr.isatty() else LOG_INTERVAL,
             smoothing=0,
             disable=done + failed >= total,
         )
@@ -55,9 +84,10 @@ class Progress:
             self._save()
 
     def advance(self, amount: int, failed: int = 0) -> None:
-        self.done, self.failed = self.done + amount, self.failed + failed
+        self.done += amount
+        self.failed += failed
         self.bar.update(amount)
-        if time.monotonic() - self.saved > 1.0:
+        if time.monotonic() - self.saved > SAVE_INTERVAL:
             self._save()
 
     def show(self, note: str) -> None:
@@ -71,5 +101,13 @@ class Progress:
         self.saved = time.monotonic()
         rate = (self.done - self.done_before) / max(self.saved - self.started, 1e-9)
         left = self.total - self.done - self.failed
-        state = {name: getattr(self, name) for name in ("unit", "total", "done", "failed", "note")}
-        write_json(self.path, state | {"rate": rate, "seconds_left": left / rate if rate else None})
+        state = StageState(
+            unit=self.unit,
+            total=self.total,
+            done=self.done,
+            failed=self.failed,
+            note=self.note,
+            rate=rate,
+            seconds_left=left / rate if rate else None,
+        )
+        write_json(self.path, state)

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from workflows.clusters.pool import Pool
 from workflows.clusters.threads import Threads
 from workflows.folder import Folder
 from workflows.settings.commands import ClusterCommandSettings
-from workflows.settings.groups import LocalSettings
+from workflows.settings.groups import (
+    ClusterGroup,
+    ProcessSettings,
+    SchedulerSettings,
+    ThreadSettings,
+)
 
 
 @contextmanager
@@ -18,15 +22,17 @@ def open_session(settings: ClusterCommandSettings) -> Iterator[tuple[Folder, Poo
     with Folder(settings.out).driven(settings.confidential) as folder:
         # Torch makes this folder whenever it trains, and would leave it among the temporary files.
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder.private / "torch"))
-        if isinstance(settings.cluster, LocalSettings) and settings.cluster.kind == "threads":
-            yield folder, Threads(settings.cluster)
-        else:
-            from workflows.clusters import remote, slurm
+        with _pool(settings.cluster, folder) as pool:
+            yield folder, pool
 
-            kinds: Any = {
-                "processes": remote.Processes,
-                "scheduler": remote.Existing,
-                "slurm": slurm.Jobs,
-            }
-            with kinds[settings.cluster.kind](settings.cluster, folder) as pool:
-                yield folder, pool
+
+def _pool(cluster: ClusterGroup, folder: Folder) -> AbstractContextManager[Pool]:
+    if isinstance(cluster, ThreadSettings):
+        return nullcontext(Threads(cluster))
+    from workflows.clusters import remote, slurm  # distributed is slow to import
+
+    if isinstance(cluster, ProcessSettings):
+        return remote.Processes(cluster, folder)
+    if isinstance(cluster, SchedulerSettings):
+        return remote.ExistingScheduler(cluster, folder)
+    return slurm.SlurmWorkers(cluster, folder)

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import zarr
@@ -23,11 +23,15 @@ from zarr.codecs import Crc32cCodec
 from hemosim import __version__
 from hemosim.errors import InputError
 from hemosim.io.versioned import check_version
+from workflows.folder import PRIVATE
 
 NAME = "dataset.zarr"
-FORMAT, FORMAT_VERSION = "hemosim data set", 1
+FORMAT = "hemosim data set"
+FORMAT_VERSION = 1
+CIRCULATION = "circulation"  # the `simulator` of the cerebral model's data sets
 RECORDS = "blocks/record"
 
+# We consolidate for xarray's sake, and Zarr warns each time that its specification lacks that.
 warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
 
 Arrays = dict[str, NDArray[Any]]
@@ -103,7 +107,10 @@ def _has_gaps(values: NDArray[Any]) -> bool:
 
 
 class Store:
-    def __init__(self, path: Path, mode: Any = "r") -> None:
+    """`path` is the data set, or the `out` folder that holds it."""
+
+    def __init__(self, path: str | Path, mode: Literal["r", "r+"] = "r") -> None:
+        path = Path(path)
         inside = path / NAME
         self.path = inside if inside.exists() and not (path / "zarr.json").exists() else path
         try:
@@ -116,26 +123,28 @@ class Store:
         check_version(attributes, FORMAT_VERSION, self.path)
         try:
             self.experiment: dict[str, Any] = dict(attributes["experiment"])
-            self.samples, self.block_size = attributes["samples"], self.experiment["block_size"]
+            self.samples: int = attributes["samples"]
+            self.block_size: int = self.experiment["block_size"]
             self.arrays: dict[str, Any] = {name: self.group[name] for name in attributes["arrays"]}
             self.records: Any = self.group[RECORDS]
         except (KeyError, ValueError, TypeError):
             raise InputError(f"{self.path}: its metadata are damaged") from None
 
     @classmethod
-    def prepare(cls, path: Path, plan: StoreLayout, samples: int) -> "Store":
+    def prepare(cls, path: Path, layout: StoreLayout, samples: int) -> "Store":
         """Create the store, or check that it holds this experiment and make room for `samples`."""
         if not path.exists():
-            _create(path, plan)
+            _create(path, layout)
         store = cls(path, "r+")
-        store.check_holds(plan.experiment)
+        store.check_holds(layout.experiment)
         if samples < store.samples:
             raise InputError(
                 f"samples: {path} already has {store.samples}; ask for as many or more, or choose "
                 "another out"
             )
         # The count comes first, so that a store caught growing reads as unfinished.
-        store.samples = store.group.attrs["samples"] = samples
+        store.group.attrs["samples"] = samples
+        store.samples = samples
         for array in store.arrays.values():
             array.resize((samples, *array.shape[1:]))
         store.records.resize((store.blocks,))
@@ -152,7 +161,7 @@ class Store:
 
     @property
     def blocks(self) -> int:
-        return int(-(-self.samples // self.block_size))
+        return math.ceil(self.samples / self.block_size)
 
     @property
     def sources(self) -> dict[str, Any]:
@@ -171,10 +180,11 @@ class Store:
         """The samples that a block has committed, or None if it has none or is damaged."""
         if (record := self.record(block)) is None:
             return None
-        rows = slice(self.span(block).start, self.span(block).start + record["samples"])
+        first = self.span(block).start
+        rows = slice(first, first + record["samples"])
         try:
             arrays = {name: array[rows] for name, array in self.arrays.items()}
-        except (ValueError, IndexError):
+        except (ValueError, IndexError):  # a wrong checksum, or a chunk that was cut short
             return None
         if any(len(part) != record["samples"] or _has_gaps(part) for part in arrays.values()):
             return None
@@ -206,7 +216,8 @@ class Store:
         """Every array of a finished data set."""
         whole = {name: np.empty(array.shape, array.dtype) for name, array in self.arrays.items()}
         for block in range(self.blocks):
-            content, rows = self.read(block), self.span(block)
+            content = self.read(block)
+            rows = self.span(block)
             if content is None or len(content) != len(rows):
                 raise InputError(
                     f"{self.path}: block {block} is unfinished or damaged; to repair it, run the "
@@ -231,38 +242,39 @@ class Store:
         return Tally(done, rejected, failed)
 
 
-def _create(path: Path, plan: StoreLayout) -> None:
-    draft = path.parent / ".hemosim" / "new.zarr"
+def _create(path: Path, layout: StoreLayout) -> None:
+    """Built aside and then renamed, so that a data set that exists has all its metadata."""
+    draft = path.parent / PRIVATE / "new.zarr"
     shutil.rmtree(draft, ignore_errors=True)
     attributes: dict[str, Any] = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "hemosim_version": __version__,
-        "experiment": plan.experiment,
-        "arrays": list(plan.variables),
+        "experiment": layout.experiment,
+        "arrays": list(layout.variables),
         "samples": 0,
     }
     group = zarr.create_group(draft, attributes=attributes)
     options: dict[str, Any] = {
-        "compressors": [Crc32cCodec()],
+        "compressors": [Crc32cCodec()],  # a checksum only: random numbers do not compress
+        # Chunks lie side by side, where the default would make a folder for each.
         "chunk_key_encoding": {"name": "default", "separator": "."},
     }
-    for name, variable in plan.variables.items():
+    for name, variable in layout.variables.items():
         group.create_array(
             name,
             shape=(0, *variable.shape),
-            chunks=(plan.experiment["block_size"], *variable.shape),
+            chunks=(layout.experiment["block_size"], *variable.shape),
             dtype=variable.dtype,
             fill_value=variable.filler,
             dimension_names=["sample", *variable.axes],
             **options,
         )
         for axis, labels in variable.axes.items():
-            values = np.array(
-                labels, np.dtypes.StringDType() if isinstance(labels[0], str) else None
-            )
+            dtype = np.dtypes.StringDType() if isinstance(labels[0], str) else None
+            values = np.array(labels, dtype)
             group.create_array(axis, data=values, dimension_names=[axis])
-    blocks = group.create_group("blocks", attributes=plan.sources)
+    blocks = group.create_group("blocks", attributes=layout.sources)
     blocks.create_array(
         "record", shape=0, chunks=(1,), dtype=str, dimension_names=["block"], **options
     )

@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 import pytest
+import yaml
+from omegaconf import OmegaConf
 
 import surrogate
 from hemosim.cerebral import variables
@@ -77,6 +79,26 @@ def test_a_missing_extra_is_named(tmp_path, module, arguments, extra):
         and f"pip install '.[{extra}]'" in done.stderr
         and "Traceback" not in done.stderr
     )
+
+
+def test_help_lists_every_key_with_the_default_that_hydra_uses(hemosim_cli):
+    lines = hemosim_cli("run", "--help").out.split("keys:")[1].split("\n\n")[0]
+    shown = yaml.safe_load(lines)
+    composed = OmegaConf.create(hemosim_cli("run", "--cfg", "job").out)
+    for key, default in shown.items():
+        is_group = key in ("cluster", "surrogate", "search")
+        assert OmegaConf.select(composed, f"{key}.kind" if is_group else key) == default
+    assert {key.split(".")[0] for key in shown} == set(composed)
+
+
+def test_the_log_key_turns_on_ours_and_dasks(tmp_path):
+    def log(*keys):
+        line = [*HEMOSIM, "generate", "samples=8", "cluster=processes", "cluster.workers=1", *keys]
+        return subprocess.run(line, capture_output=True, text=True, check=True).stderr
+
+    assert "INFO" not in log(f"out={tmp_path / 'quiet'}")
+    talkative = log("log=info", f"out={tmp_path / 'talkative'}")
+    assert "INFO workflows.progress" in talkative and "distributed.scheduler" in talkative
 
 
 def test_hydras_own_flags_work(hemosim_cli, tmp_path, monkeypatch):

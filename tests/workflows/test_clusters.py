@@ -14,15 +14,14 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 from distributed.security import Security
-from omegaconf import OmegaConf
 
 from tests.support.environment import HEMOSIM
 from tests.support.kills import CHUNKS, contents
 from workflows.clusters.pool import Job
 from workflows.progress import Progress
 from workflows.session import open_session
-from workflows.settings.commands import ClusterCommandSettings, SlurmSettings
-from workflows.settings.groups import ProcessSettings
+from workflows.settings.commands import ClusterCommandSettings
+from workflows.settings.groups import ProcessSettings, SlurmSettings
 from workflows.store import Store
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -257,10 +256,8 @@ def test_threaded_workers_that_outlive_an_edit(hemosim_cli, tmp_path):
 
 def test_workers_that_retire_are_replaced_until_the_work_is_done(slurm, tmp_path):
     """The tasks sleep, so that they outlast a worker on any CPU."""
-    defaults = OmegaConf.to_container(
-        OmegaConf.load(ROOT / "conf/cluster/slurm.yaml"), resolve=True
-    )
-    cluster = SlurmSettings(**defaults | {"workers": 1, "lifetime_s": 3, "poll_s": 0.5})
+    interface = os.environ["HEMOSIM_INTERFACE"]
+    cluster = SlurmSettings(workers=1, lifetime_s=3, poll_s=0.5, interface=interface)
     done = []
     with (
         open_session(ClusterCommandSettings(out=tmp_path, cluster=cluster)) as (folder, pool),

@@ -7,13 +7,13 @@ from pathlib import Path
 from dask.utils import parse_bytes
 from dask_jobqueue.slurm import slurm_format_bytes_ceil
 
-from workflows.clusters import slurm
+from workflows.clusters import slurm_commands
 from workflows.folder import Folder
 from workflows.settings.groups import SlurmSettings
 from workflows.settings.values import walltime_seconds
 
-WARNING_SECONDS = 120
-MAX_HANDOVERS = 200
+WARNING_SECONDS = 120  # before the time limit: enough to submit a successor and stop the workers
+MAX_HANDOVERS = 200  # ends a chain of drivers that never finishes
 
 
 def driver_script(cluster: SlurmSettings, arguments: list[str], folder: Folder) -> str:
@@ -29,11 +29,11 @@ def driver_script(cluster: SlurmSettings, arguments: list[str], folder: Folder) 
         *([f"--partition={cluster.partition}"] if cluster.partition else []),
         *cluster.sbatch_options,
     ]
-    again = shlex.join([slurm.log_option(folder, "driver"), str(_script_path(folder))])
+    again = shlex.join([slurm_commands.log_option(folder, "driver"), str(script_path(folder))])
     lines = [
         "#!/usr/bin/env bash",
         *(f"#SBATCH {directive}" for directive in directives),
-        *slurm.prologue(cluster),
+        *slurm_commands.prologue(cluster),
         f"cd {shlex.quote(str(Path.cwd()))} || exit 1",
         "handovers=${1:-0}",
         "hand_over() {",
@@ -51,5 +51,5 @@ def driver_script(cluster: SlurmSettings, arguments: list[str], folder: Folder) 
     return "\n".join(lines) + "\n"
 
 
-def _script_path(folder: Folder) -> Path:
+def script_path(folder: Folder) -> Path:
     return folder.private / "driver.sh"

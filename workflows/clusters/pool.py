@@ -8,7 +8,7 @@ import dask
 
 from workflows.progress import Progress
 
-TICK_SECONDS = 0.25
+TICK_SECONDS = 0.25  # how often the driver looks at its tasks and workers
 
 
 @dataclass(frozen=True)
@@ -35,4 +35,5 @@ class Pool(Protocol):
 
 
 def graph(job: Job) -> list[Any]:
+    """A node for each task. Dask need not search a task's arguments for other nodes."""
     return [dask.delayed(task, pure=False, traverse=False)() for task in job.tasks]

@@ -1,111 +1,46 @@
-"""Workers as SLURM jobs, through dask-jobqueue.
+"""A pool of workers that are SLURM jobs.
 
 The driver sizes the pool to the work that is left, and replaces jobs that end. It does so itself,
 from what squeue says, because Dask's `adapt` waits for ever on a job that dies before it connects
 and only logs a job that sbatch refuses.
 """
 
+import logging
 import math
 import os
-import shlex
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Client
 from distributed.security import Security
 
 from hemosim.errors import HemosimError
 from workflows.clusters import remote
 from workflows.clusters.pool import Job
+from workflows.clusters.slurm_commands import SlurmRefusal, call, log_option
+from workflows.clusters.worker_job import TLS_FILES, worker_script
 from workflows.folder import Folder
 from workflows.settings.groups import SlurmSettings
-from workflows.settings.values import walltime_seconds
 
 FALSE_STARTS = 3  # jobs in a row, beyond one full pool, that may end without connecting
 IDLE_GENERATIONS = 8  # pools of workers that may come and go with nothing to show
 PATIENCE_S = 600  # with a controller that does not answer
-TLS_FILES = {"ca_file": "ca.pem", "cert": "cert.pem", "key": "key.pem"}
 
 
-class Refused(HemosimError):
-    """A SLURM command failed. The message is its own."""
+# Reasons in squeue's listing that waiting does not cure.
+HOPELESS_REASONS = ("PartitionTimeLimit", "PartitionConfig", "InvalidAccount", "InvalidQOS")
+LOG_LINES = 5  # quoted in an error
 
-
-def call(*command: str, script: str | None = None) -> str:
-    """Run a SLURM command, as from a login shell: a driver job's settings must not leak into others."""
-    if not shutil.which(command[0]):
-        raise HemosimError(
-            f"cluster: {command[0]} is not installed here; is this a SLURM login node?"
-        )
-    keep = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in keep}
-    done = subprocess.run(command, input=script, capture_output=True, text=True, env=environment)
-    if done.returncode:
-        raise Refused(done.stderr.strip() or f"{command[0]} failed with status {done.returncode}")
-    return done.stdout
-
-
-def log_option(folder: Folder, name: str) -> str:
-    """On the command line, where a path needs no quoting but for sbatch's own % patterns."""
-    return f"--output={str(folder.private / 'logs').replace('%', '%%')}/{name}-%j.log"
-
-
-def prologue(cluster: SlurmSettings) -> list[str]:
-    return [*(f"module load {module}" for module in cluster.modules), *cluster.prologue]
-
-
-def worker_script(
-    cluster: SlurmSettings, address: str, name: str, credentials: Path, gpu: bool
-) -> str:
-    lifetime = cluster.lifetime_s or 0.9 * walltime_seconds(cluster.walltime)
-    stagger = 0.05 * lifetime
-    options = [
-        *("--lifetime", f"{lifetime - stagger:.0f}s", "--lifetime-stagger", f"{stagger:.0f}s"),
-        *("--no-dashboard", "--dashboard-address", remote.LOOPBACK),
-        *("--memory-limit", "0", "--local-directory", '"${TMPDIR:-/tmp}"'),
-        *(["--resources", f"GPU={cluster.trials_per_gpu}"] if gpu else []),
-    ]
-    for option, file in TLS_FILES.items():
-        options += [f"--tls-{option.replace('_', '-')}", shlex.quote(str(credentials / file))]
-    exports = (
-        "export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "
-        "MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_MMAP_THRESHOLD_=33554432 "
-        "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"
-    )
-    job = SLURMJob(
-        address,
-        name=name,
-        job_name="hemosim-gpu" if gpu else "hemosim-worker",
-        queue=cluster.gpu_partition if gpu else cluster.partition,
-        account=cluster.account,
-        walltime=cluster.walltime,
-        cores=cluster.trials_per_gpu if gpu else cluster.cores,
-        processes=1,
-        memory=cluster.gpu_memory if gpu else cluster.memory,
-        nanny=False,
-        protocol="tls://",
-        interface=cluster.interface,
-        death_timeout=60,
-        python=f"exec {shlex.quote(sys.executable)}",
-        worker_extra_args=options,
-        job_extra_directives=[
-            *cluster.sbatch_options,
-            *([f"--gres={cluster.gpu_gres}"] if gpu and cluster.gpu_gres else []),
-        ],
-        job_script_prologue=[*prologue(cluster), exports],
-    )
-    return str(job.job_script())
+log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Worker:
+    """One job, as squeue last listed it. `reason` is why it waits."""
+
     name: str
     gpu: bool
     state: str = "PENDING"
@@ -113,20 +48,22 @@ class _Worker:
     connected: bool = False
 
 
-class Jobs(remote.Remote):
-    cluster: SlurmSettings
-
+class SlurmWorkers(remote.SchedulerPool[SlurmSettings]):
     def __init__(self, cluster: SlurmSettings, folder: Folder) -> None:
         super().__init__(cluster, folder)
-        self.jobs: dict[str, _Worker] = {}
-        self.submitted = self.false_starts = self.ended_idle = 0
-        self.polled, self.answered, self.last_done = 0.0, time.monotonic(), (0, 0)
+        self.jobs: dict[str, _Worker] = {}  # by SLURM's job number
+        self.submitted = 0
+        self.false_starts = 0  # jobs in a row that ended without connecting
+        self.ended_idle = 0  # jobs that ended since any task last finished
+        self.last_progress = (0, 0)  # of which stage, and how far
+        self.polled_at = 0.0
+        self.answered_at = time.monotonic()
 
     def cores_each(self, tasks: int) -> int:
         return self.cluster.cores if tasks == 1 else 1
 
     def connect(self) -> Client:
-        (self.folder.private / "logs").mkdir(exist_ok=True)
+        self.folder.logs.mkdir(exist_ok=True)
         for stale in self.folder.private.glob("tls-*"):
             shutil.rmtree(stale)
         # mkdtemp makes a folder that only its owner can enter.
@@ -136,9 +73,9 @@ class Jobs(remote.Remote):
         for option, file in TLS_FILES.items():
             (self.credentials / file).touch(mode=0o600)
             (self.credentials / file).write_text(security.get_tls_config_for_role("worker")[option])
-        place: dict[str, Any] = (
-            {"interface": self.cluster.interface} if self.cluster.interface else {"host": "0.0.0.0"}
-        )
+        # Workers on other nodes must reach it. Only those with the credentials are let in.
+        interface = self.cluster.interface
+        place = {"interface": interface} if interface else {"host": "0.0.0.0"}
         try:
             scheduler = remote.start_scheduler(security, self.folder, n_workers=0, **place)
         except (ValueError, RuntimeError) as error:
@@ -155,74 +92,80 @@ class Jobs(remote.Remote):
 
     def supervise(self, job: Job, left: int) -> None:
         connected = self.workers()
-        for worker in self.jobs.values():
-            if worker.name in connected and not worker.connected:
-                worker.connected, self.false_starts = True, 0
-        if (id(job), job.progress.done) != self.last_done:
-            self.last_done, self.ended_idle = (id(job), job.progress.done), 0
+        self._note_signs_of_life(job, connected)
         gpu = self._on_gpus(job)
         self._cancel([number for number, worker in self.jobs.items() if worker.gpu != gpu])
-        if self.jobs and time.monotonic() - self.polled < self.cluster.poll_s:
+        if self.jobs and time.monotonic() - self.polled_at < self.cluster.poll_s:
             return
-        self.polled = time.monotonic()
-        most, slots = self.cluster.workers, self.cluster.cores
-        if gpu:
-            most, slots = self.cluster.gpu_workers, self.cluster.trials_per_gpu
+        self.polled_at = time.monotonic()
+        most_jobs = self.cluster.gpu_workers if gpu else self.cluster.workers
+        tasks_each = self.cluster.trials_per_gpu if gpu else self.cluster.cores
         notes = [f"{len(connected)} workers"]
         try:
-            self._poll(most)
-            self._resize(min(most, math.ceil(left / slots)), gpu)
-        except Refused as refusal:
+            self._poll(most_jobs)
+            self._resize(min(most_jobs, math.ceil(left / tasks_each)), gpu)
+        except SlurmRefusal as refusal:
             # A limit on jobs, or a busy controller, need not stop the jobs that we have.
-            if not (connected or (self.jobs and time.monotonic() - self.answered < PATIENCE_S)):
+            may_recover = self.jobs and time.monotonic() - self.answered_at < PATIENCE_S
+            if not (connected or may_recover):
                 raise
             notes.append(str(refusal).splitlines()[-1])
-        if pending := [worker for worker in self.jobs.values() if worker.state == "PENDING"]:
-            reasons = ", ".join(sorted({worker.reason for worker in pending} - {"", "None"}))
-            notes.append(
-                f"{len(pending)} jobs waiting in the queue" + (f" ({reasons})" if reasons else "")
-            )
-        job.progress.show(", ".join(notes))
+        job.progress.show(", ".join(notes + self._queue_notes()))
 
-    def _poll(self, most: int) -> None:
+    def _note_signs_of_life(self, job: Job, connected: set[str]) -> None:
+        for worker in self.jobs.values():
+            if worker.name in connected and not worker.connected:
+                worker.connected = True
+                self.false_starts = 0
+        progress = (id(job), job.progress.done)
+        if progress != self.last_progress:
+            self.last_progress = progress
+            self.ended_idle = 0
+
+    def _queue_notes(self) -> list[str]:
+        pending = [worker for worker in self.jobs.values() if worker.state == "PENDING"]
+        if not pending:
+            return []
+        reasons = sorted({worker.reason for worker in pending} - {"", "None"})
+        why = f" ({', '.join(reasons)})" if reasons else ""
+        return [f"{len(pending)} jobs waiting in the queue{why}"]
+
+    def _poll(self, most_jobs: int) -> None:
+        """Bring `jobs` up to date with the queue."""
         if not self.jobs:
             return
-        listing = call(
-            "squeue", "--all", "--noheader", f"--user={os.getuid()}", "--format=%i|%T|%r"
-        )
-        self.answered = time.monotonic()
-        states = {
-            number: rest for number, *rest in (line.split("|", 2) for line in listing.splitlines())
-        }
+        user = f"--user={os.getuid()}"
+        listing = call("squeue", "--all", "--noheader", user, "--format=%i|%T|%r")
+        self.answered_at = time.monotonic()
+        rows = [line.split("|", 2) for line in listing.splitlines()]
+        states = {number: state_and_reason for number, *state_and_reason in rows}
         for number, worker in list(self.jobs.items()):
-            if number in states and states[number][0] != "COMPLETING":
-                worker.state, worker.reason = states[number]
-                if worker.reason.startswith(
-                    ("PartitionTimeLimit", "PartitionConfig", "InvalidAccount", "InvalidQOS")
-                ):
-                    raise HemosimError(f"cluster: job {number} can never start: {worker.reason}")
+            if number not in states or states[number][0] == "COMPLETING":
+                self._note_ended(number, most_jobs)
                 continue
-            del self.jobs[number]
-            self.false_starts += not worker.connected
-            self.ended_idle += 1
-            if self.false_starts >= most + FALSE_STARTS:
-                raise HemosimError(
-                    f"cluster: worker jobs end without connecting. {self._log_tail(number)}"
-                )
-            if self.ended_idle > IDLE_GENERATIONS * most:
-                raise HemosimError(
-                    "cluster: workers keep ending before any task finishes; raise cluster.walltime "
-                    "or cluster.memory"
-                )
+            worker.state, worker.reason = states[number]
+            if worker.reason.startswith(HOPELESS_REASONS):
+                raise HemosimError(f"cluster: job {number} can never start: {worker.reason}")
+
+    def _note_ended(self, number: str, most_jobs: int) -> None:
+        worker = self.jobs.pop(number)
+        log.info("Job %s has ended", number)
+        self.false_starts += not worker.connected
+        self.ended_idle += 1
+        if self.false_starts >= most_jobs + FALSE_STARTS:
+            raise HemosimError(
+                f"cluster: worker jobs end without connecting. {self._log_tail(number)}"
+            )
+        if self.ended_idle > IDLE_GENERATIONS * most_jobs:
+            raise HemosimError(
+                "cluster: workers keep ending before any task finishes; raise cluster.walltime "
+                "or cluster.memory"
+            )
 
     def _log_tail(self, number: str) -> str:
-        log = self.folder.private / "logs" / f"worker-{number}.log"
-        lines = (
-            log.read_text(errors="replace").splitlines()[-5:]
-            if log.exists()
-            else ["(it is missing)"]
-        )
-        return "\n".join([f"The end of {log}:", *lines])
+        path = self.folder.logs / f"worker-{number}.log"
+        text = path.read_text(errors="replace") if path.exists() else "(it is missing)"
+        return "\n".join([f"The end of {path}:", *text.splitlines()[-LOG_LINES:]])
 
     def _resize(self, wanted: int, gpu: bool) -> None:
         if len(self.jobs) > wanted:
@@ -230,6 +173,7 @@ class Jobs(remote.Remote):
             workers = self.client.scheduler_info(n_workers=-1)["workers"]
             names = {str(worker["name"]) for address, worker in workers.items() if address in busy}
             spare = [number for number, worker in self.jobs.items() if worker.name not in names]
+            # Jobs that still wait in the queue go first.
             spare.sort(key=lambda number: self.jobs[number].connected)
             self._cancel(spare[: len(self.jobs) - wanted])
         while len(self.jobs) < wanted:
@@ -239,8 +183,10 @@ class Jobs(remote.Remote):
                 self.cluster, self.client.scheduler.address, worker.name, self.credentials, gpu
             )
             answer = call("sbatch", "--parsable", log_option(self.folder, "worker"), script=script)
-            self.answered = time.monotonic()
-            self.jobs[answer.strip().split(";")[0]] = worker
+            self.answered_at = time.monotonic()
+            number = answer.strip().split(";")[0]  # a cluster's name may follow it
+            self.jobs[number] = worker
+            log.info("Submitted job %s as %s", number, worker.name)
 
     def _cancel(self, numbers: list[str]) -> None:
         if numbers:

@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import dask
 from dask.callbacks import Callback
@@ -14,15 +14,18 @@ from workflows.settings.groups import LocalSettings
 
 
 def local_cores(cluster: LocalSettings) -> int:
+    # Inside a SLURM job or a container, fewer cores are ours than the machine has.
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cluster.workers or usable or 1
 
 
 def local_share(cluster: LocalSettings, tasks: int) -> int:
+    """The cores of each of so many tasks."""
     return max(local_cores(cluster) // max(tasks, 1), 1)
 
 
 def local_slots(cluster: LocalSettings, gpu: bool) -> int:
+    """How many tasks run at once."""
     if gpu and cluster.workers is None:
         import torch
 
@@ -42,10 +45,12 @@ class Threads:
     def run(self, job: Job) -> None:
         if not job.tasks:
             return
-        nodes, over, reporting = graph(job), threading.Event(), threading.Lock()
+        nodes = graph(job)
+        over = threading.Event()
+        reporting = threading.Lock()  # the job hears from one thread at a time
         index = {node.key: i for i, node in enumerate(nodes)}
 
-        def finished(key: Any, summary: Any, *_: Any) -> None:
+        def finished(key: Hashable, summary: object, *_: object) -> None:
             with reporting:
                 job.finished(index[key], summary)
 

@@ -1,4 +1,4 @@
-"""`hemosim run`: the whole study, on one cluster."""
+"""`hemosim run`: `generate`, `train` and `assess` in turn, on one cluster."""
 
 from surrogate.recipe import check_size
 from workflows import campaign
@@ -8,7 +8,9 @@ from workflows.settings.commands import RunSettings
 
 
 def main(settings: RunSettings) -> None:
-    simulator, cohort = generate.simulator_for(settings), assess.read_cohort(settings)
+    # Whatever a later stage would refuse is refused before the first starts.
+    simulator = generate.simulator_for(settings)
+    cohort = assess.read_cohort(settings)
     check_size(settings.samples)
     train.check_network(settings, simulator.network)
     if settings.dry_run:
@@ -17,5 +19,6 @@ def main(settings: RunSettings) -> None:
         folder.claim(*train.WRITES)
         assess.prepare(settings, cohort, folder)
         campaign.run(simulator, settings.samples, folder, pool)
-        method = assess.method_for(settings, simulator.network, train.train(settings, folder, pool))
+        model = train.train(settings, folder, pool)
+        method = assess.method_for(settings, simulator.network, model)
         assess.assess(cohort, method, folder, pool)

@@ -1,14 +1,15 @@
 """`hemosim status`: what is done, left and failed. It is safe while a run goes on."""
 
 from datetime import timedelta
-from typing import Any
 
 from hemosim.errors import InputError
 from workflows import progress, store
 from workflows.campaign import describe
 from workflows.folder import Folder
+from workflows.progress import StageState
 from workflows.settings.commands import CommandSettings
 
+# In the order in which they run.
 STAGES = (
     "pilot",
     "replay",
@@ -23,7 +24,7 @@ STAGES = (
 )
 
 
-def _line(stage: str, state: dict[str, Any], running: bool, redrawn_failures: int = 0) -> str:
+def _line(stage: str, state: StageState, running: bool, redrawn_failures: int = 0) -> str:
     """A failed run that was drawn again takes nothing from what is left."""
     left = state["total"] - state["done"] - state["failed"]
     parts = [
@@ -39,25 +40,36 @@ def _line(stage: str, state: dict[str, Any], running: bool, redrawn_failures: in
     return f"{stage:8} {', '.join(parts)}"
 
 
+def _data_set_lines(data: store.Store, saved: StageState | None, running: bool) -> list[str]:
+    """The counts are the data set's own: its workers may have gone on after the driver died."""
+    tally = data.tally()
+    state = saved or StageState(
+        unit="samples", total=0, done=0, failed=0, note="", rate=0.0, seconds_left=None
+    )
+    state["done"] = tally.done
+    state["total"] = data.samples
+    lines = [
+        _line("generate", state, running, tally.failed.total()),
+        f"{'':9}rejected and drawn again: {describe(tally.rejected)}",
+    ]
+    if tally.failed:
+        lines.append(f"{'':9}failed and drawn again: {describe(tally.failed)}")
+    return lines
+
+
 def main(settings: CommandSettings) -> None:
     folder = Folder(settings.out)
     has_data = (folder.path / store.NAME).exists()
     if not (folder.private.is_dir() or has_data):
         raise InputError(f"out: no run of hemosim in {folder.path}")
-    running = folder.private.is_dir() and folder.has_driver()
+    running = folder.has_driver()
     print(f"{folder.path}: {'a driver is at work' if running else 'no driver is running'}")
     data = store.Store(folder.path / store.NAME) if has_data else None
-    trainable = data and data.experiment.get("simulator") == "circulation"
+    trainable = data and data.experiment.get("simulator") == store.CIRCULATION
     for stage in STAGES:
         state = progress.read(folder, stage)
         if stage == "generate" and data:
-            tally = data.tally()
-            blank = {"unit": "samples", "failed": 0, "seconds_left": None, "note": ""}
-            state = (state or blank) | {"done": tally.done, "total": data.samples}
-            print(_line(stage, state, running, tally.failed.total()))
-            print(f"{'':9}rejected and drawn again: {describe(tally.rejected)}")
-            if tally.failed:
-                print(f"{'':9}failed and drawn again: {describe(tally.failed)}")
+            print(*_data_set_lines(data, state, running), sep="\n")
         elif state:
             print(_line(stage, state, running))
         elif stage in ("train", "assess") and trainable:

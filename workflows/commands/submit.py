@@ -4,31 +4,36 @@ import shlex
 
 from hemosim.errors import InputError
 from hemosim.io.atomic import write_text
-from workflows.clusters import slurm
-from workflows.clusters.driver_job import _script_path, driver_script
+from workflows.clusters import slurm_commands, worker_job
+from workflows.clusters.driver_job import driver_script, script_path
 from workflows.folder import Folder
 from workflows.settings.commands import ClusterCommandSettings
 from workflows.settings.groups import SlurmSettings
 
 
+def _print_scripts(driver: str, cluster: SlurmSettings, folder: Folder) -> None:
+    print(f"# The driver\n{driver}")
+    credentials = folder.private / "tls-RANDOM"
+    for gpu in (False, True) if cluster.gpu_partition else (False,):
+        worker = worker_job.worker_script(
+            cluster, "tls://DRIVER:PORT", "hemosim-1", credentials, gpu
+        )
+        print(f"# Each {'GPU' if gpu else 'CPU'} worker\n{worker}")
+
+
 def main(settings: ClusterCommandSettings, arguments: list[str], dry_run: bool) -> None:
-    cluster, folder = settings.cluster, Folder(settings.out)
+    """`arguments` are the command line that the job is to run."""
+    cluster = settings.cluster
     if not isinstance(cluster, SlurmSettings):
         raise InputError(f"cluster: submit needs cluster=slurm, not {cluster.kind}")
+    folder = Folder(settings.out)
     script = driver_script(cluster, arguments, folder)
     if dry_run:
-        print(f"# The driver\n{script}")
-        for gpu in {False, cluster.gpu_partition is not None}:
-            worker = slurm.worker_script(
-                cluster, "tls://DRIVER:PORT", "hemosim-1", folder.private / "tls-RANDOM", gpu
-            )
-            print(f"# Each {'GPU' if gpu else 'CPU'} worker\n{worker}")
-        return
+        return _print_scripts(script, cluster, folder)
     with folder.driven(settings.confidential):
-        (folder.private / "logs").mkdir(exist_ok=True)
-        write_text(_script_path(folder), script)
-    number = slurm.call(
-        "sbatch", "--parsable", slurm.log_option(folder, "driver"), str(_script_path(folder))
-    )
-    print(f"Submitted job {number.strip()}. Logs: {folder.private / 'logs'}")
+        folder.logs.mkdir(exist_ok=True)
+        write_text(script_path(folder), script)
+    log = slurm_commands.log_option(folder, "driver")
+    number = slurm_commands.call("sbatch", "--parsable", log, str(script_path(folder))).strip()
+    print(f"Submitted job {number}. Logs: {folder.logs}")
     print(f"Follow it with: hemosim status {shlex.quote(f'out={folder.path}')}")

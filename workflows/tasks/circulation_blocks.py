@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +10,10 @@ from hemosim.cerebral import circulation, designs, variables
 from hemosim.errors import InputError
 from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.formats import parse_network
-from hemosim.network import Network
+from hemosim.network import Array, Network
 from hemosim.status import Status
-from workflows.store import Arrays, Store, StoreLayout, Variable
+from workflows.store import CIRCULATION, Arrays, Store, StoreLayout, Variable
 
-SIMULATOR = "circulation"
 VARIABLES = {
     "scenario": Variable("int8"),
     "inputs": Variable("float64", {"input": variables.INPUTS}),
@@ -38,7 +36,7 @@ class Circulation:
     @property
     def plan(self) -> StoreLayout:
         experiment = {
-            "simulator": SIMULATOR,
+            "simulator": CIRCULATION,
             "seed": self.seed,
             "design": self.design,
             "scheme": self.scheme,
@@ -48,7 +46,7 @@ class Circulation:
         sources = {"network_file": self.network_text, "solver_version": SOLVER_VERSION}
         return StoreLayout(experiment, VARIABLES, sources)
 
-    def attempt(self, samples: NDArray[Any], attempt: int) -> tuple[Arrays, dict[int, str]]:
+    def attempt(self, samples: NDArray[np.int64], attempt: int) -> tuple[Arrays, dict[int, str]]:
         inputs = designs.draw(self.design, self.seed, samples, self.network, attempt)
         result = circulation.solve(inputs, self.network, self.scheme)
         reasons = {int(i): Status(result.status[i]).label for i in np.flatnonzero(result.status)}
@@ -59,7 +57,7 @@ class Circulation:
 def fingerprint_in(path: Path, network: Network) -> str | None:
     """The fingerprint by which the data set at `path` knows this physics, if it has it.
 
-    A data set of an earlier release keeps its own, so what was trained on it stays current.
+    A data set of an earlier release keeps its own, so that it can be extended.
     """
     stored = Store(path).experiment.get("network") if path.exists() else None
     return stored if network.has_fingerprint(stored) else None
@@ -67,7 +65,7 @@ def fingerprint_in(path: Path, network: Network) -> str | None:
 
 def open_data(path: Path) -> Store:
     data = Store(path)
-    if (made_by := data.experiment.get("simulator")) != SIMULATOR:
+    if (made_by := data.experiment.get("simulator")) != CIRCULATION:
         raise InputError(f"{data.path}: holds runs of {made_by}, not of the circulation")
     return data
 
@@ -81,3 +79,18 @@ def network_of(data: Store) -> Network:
             f"{data.path}: made by solver version {made_by}, and this is {SOLVER_VERSION}"
         )
     return network
+
+
+def stored_run(path: Path, sample: int, attempt: int | None) -> tuple[Network, Array]:
+    """The network and inputs of a sample: of a rejected `attempt`, or else of the accepted one."""
+    data = open_data(path)
+    block, row = divmod(sample, data.block_size)
+    content = data.read(block) if sample < data.samples else None
+    if content is None or row >= len(content):
+        raise InputError(f"sample: {data.path} has no finished sample {sample}")
+    # Attempts count from 0, and all but the last were rejected.
+    attempts = [run["inputs"] for run in content.rejected if run["sample"] == sample]
+    attempts.append(content.arrays["inputs"][row])
+    if attempt is not None and attempt >= len(attempts):
+        raise InputError(f"attempt: sample {sample} was accepted at attempt {len(attempts) - 1}")
+    return network_of(data), np.array(attempts[-1 if attempt is None else attempt])

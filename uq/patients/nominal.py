@@ -1,0 +1,48 @@
+"""One patient as measured, as the model's inputs before and after surgery."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hemosim.cerebral import circulation
+from hemosim.errors import HemosimError, InputError
+from hemosim.network import Array, Network
+from uq.patients import surgery
+from uq.patients.intake import read_intake
+from uq.patients.predictors import Solver, WithSolverFallback
+from uq.patients.report import phrases
+from uq.patients.uncertainty import Uncertainty
+
+MEAN_ONLY = (
+    "Of the patient's blood pressure only the mean is matched. The systolic and diastolic values "
+    "and the shapes of the waves are the model's own at this age, not the patient's."
+)
+
+
+@dataclass(frozen=True)
+class NominalInputs:
+    """Each is one row of the 60 inputs. `notes` say how the patient's file was taken."""
+
+    before: Array
+    after: Array
+    notes: list[str]
+
+
+def nominal_inputs(path: Path, network: Network) -> NominalInputs:
+    """Calibrated by the solver, with every measurement at its stated value."""
+    intake = read_intake(path)
+    entry, *others = intake.entries
+    if others:
+        raise InputError(f"{path}: simulate takes one patient, not a cohort")
+    if not entry.patient:
+        raise InputError("\n".join(entry.errors))
+    solver = Solver(circulation.closed_loop(network))
+    uncertainty = Uncertainty(entry.patient, network.viscosity)
+    case = surgery.Case(uncertainty, WithSolverFallback(solver, solver))
+    before, _ = case.calibrated(uncertainty.nominal())
+    if not before.matched[0]:
+        reason = phrases.unmatched_reason(before.short[0])
+        raise HemosimError(f"{path}: the values as measured cannot be matched: {reason}")
+    # A sheet's unused columns are among both.
+    remarks = dict.fromkeys([*intake.notes, *entry.patient.remarks])
+    after = surgery.reopened(before.inputs, case.side)
+    return NominalInputs(before.inputs, after, [MEAN_ONLY, *remarks])
