@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Any
 
 
 class HemosimError(Exception):
@@ -18,11 +17,13 @@ class Rejected(HemosimError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """The closest of `known` as a clause to end a message with, or nothing if none is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" (did you mean {close[0]}?)" if close else ""
 
 
-def listing(items: Iterable[Any], most: int = 20) -> str:
+def listing(items: Iterable[object], most: int = 20) -> str:
+    """For a message: the first `most` items, and a count of the others."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -11,19 +11,23 @@ TICKS = frozenset({"x", "✓", "✔", "☑", "√", "+"})
 YES = frozenset({"yes", "y", "true", "pos", "positive"}) | TICKS
 NO = frozenset({"no", "n", "false", "neg", "negative"})
 
+_OTHER_SPELLINGS = {
+    "%": ["percent", "per cent"],
+    "years": ["year", "yrs", "yr", "y"],
+    "mmHg": ["mm Hg"],
+    "mmHg s/mL": ["mmHg.s/mL", "mmHg·s/mL", "mmHg*s/mL"],
+}
+_USUAL_SPELLINGS = [
+    *_OTHER_SPELLINGS,
+    *("μm", "mm", "cm", "m", "mm2", "cm2", "mm3", "cm3", "mL"),
+    *("mL/min", "mL/s", "L/min", "cm/s", "m/s", "Pa", "kPa"),
+    *("mg", "g", "kg", "ms", "s", "min", "h", "days", "months", "°"),
+]
 # The usual spelling of each unit, by its spellings in lower case.
 UNITS = {
     spelling.casefold(): unit
-    for unit, others in {
-        "%": ["percent", "per cent"],
-        "years": ["year", "yrs", "yr", "y"],
-        "mmHg": ["mm Hg"],
-        "mmHg s/mL": ["mmHg.s/mL", "mmHg·s/mL", "mmHg*s/mL"],
-        **dict.fromkeys(["μm", "mm", "cm", "m", "mm2", "cm2", "mm3", "cm3", "mL"], []),
-        **dict.fromkeys(["mL/min", "mL/s", "L/min", "cm/s", "m/s", "Pa", "kPa"], []),
-        **dict.fromkeys(["mg", "g", "kg", "ms", "s", "min", "h", "days", "months", "°"], []),
-    }.items()
-    for spelling in [unit, *others]
+    for unit in _USUAL_SPELLINGS
+    for spelling in [unit, *_OTHER_SPELLINGS.get(unit, [])]
 }
 
 NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
@@ -35,7 +39,8 @@ _LONGEST_NUMBER = 400  # characters; the pattern is never tried on a longer cell
 
 def tidy(text: str) -> str:
     """In lower case, with plain digits, spaces and minus signs."""
-    plain = unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace("’", "'")
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    plain = plain.replace("−", "-").replace("’", "'")  # NFKC leaves these two
     return " ".join(plain.split())
 
 
@@ -81,11 +86,13 @@ def numeral(text: str) -> Numeral | None:
     digits = match["digits"]
     unit = match["unit"] or ""
     unit = UNITS.get(unit, unit)
-    ungrouped = digits.replace(match["mark"], "") if match["mark"] else digits
-    whole = float(ungrouped.replace(",", "."))
-    if match["mark"] and re.fullmatch(NUMBER, digits):
-        return Numeral(digits, float(digits.replace(",", ".")), whole, unit)
-    return Numeral(digits, whole, None, unit)
+    group_mark = match["mark"]
+    ungrouped = digits.replace(group_mark, "") if group_mark else digits
+    value = float(ungrouped.replace(",", "."))
+    if group_mark and re.fullmatch(NUMBER, digits):  # like 1,250, which can be read either way
+        as_decimal = float(digits.replace(",", "."))
+        return Numeral(digits, as_decimal, thousands=value, unit=unit)
+    return Numeral(digits, value, thousands=None, unit=unit)
 
 
 def is_number(text: str) -> bool:

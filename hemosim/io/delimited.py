@@ -18,15 +18,16 @@ def lines(text: str, separator: str, path: Path) -> Iterator[Line]:
     """The rows that are not empty. A quote that is never closed is an error."""
     source = io.StringIO(f"{text}\n{_END}", newline="")
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    first_line = 1
+    first_line = 1  # of the next record, which quotes can stretch over several
     try:
         for number, record in enumerate(reader, 1):
             if record == [_END]:
                 return
             if record and record[-1].endswith(_END):
                 raise open_quote(path, f"line {first_line}")
-            texts = enumerate(map(str.strip, record))
-            if filled := {column: Cell(text, text) for column, text in texts if text}:
+            values = enumerate(map(str.strip, record))
+            filled = {column: Cell(value, value) for column, value in values if value}
+            if filled:
                 yield Line(number, filled, len(record))
             first_line = reader.line_num + 1
     except csv.Error as error:
@@ -35,8 +36,8 @@ def lines(text: str, separator: str, path: Path) -> Iterator[Line]:
 
 def open_quote(place: Path | str, line: str) -> InputError:
     return InputError(
-        f'{place}: {line}: a quote (") is not closed, so the rows below would become part of '
-        "this cell"
+        f'{place}: {line}: a quote (") is not closed, '
+        "so the rows below would become part of this cell"
     )
 
 
@@ -44,4 +45,6 @@ def holds_a_row(text: str, separator: str, columns: int) -> bool:
     """Whether a cell runs from an open quote to the next row's, and so over a whole row of cells."""
     if not re.search(r"[\r\n]", text) or text.count(separator) < columns - 1:
         return False
-    return any(map(cells.is_number, re.split(rf"[\r\n{re.escape(separator)}]", text)))
+    # A note over several lines can have as many commas, but seldom a bare number between them.
+    pieces = re.split(rf"[\r\n{re.escape(separator)}]", text)
+    return any(map(cells.is_number, pieces))

@@ -25,7 +25,7 @@ def _tokens(number_format: str, negative: bool = False) -> list[str]:
 
 def _literal(token: str) -> str | None:
     """What a token prints whatever the number is; None for a code."""
-    if token[0] in "_*[":
+    if token[0] in "_*[":  # padding, filling, or a colour or locale
         return ""
     if token[0] == '"':
         return token.strip('"')
@@ -41,7 +41,8 @@ def is_percentage(number_format: str, value: float) -> bool:
 
 def label(number_format: str, value: float) -> str:
     """The literal text of a format, such as a unit."""
-    return "".join(filter(None, map(_literal, _tokens(number_format, value < 0)))).strip()
+    tokens = _tokens(number_format, value < 0)
+    return "".join(_literal(token) or "" for token in tokens).strip()
 
 
 def in_full(value: float) -> str:
@@ -54,14 +55,20 @@ def shown_number(number_format: str, value: float) -> str | None:
     tokens = _tokens(number_format)
     codes = "".join(token for token in tokens if _literal(token) is None)
     if codes.casefold() in ("general", "@"):
-        return "".join(in_full(value) if _literal(t) is None else _literal(t) or "" for t in tokens)
+        literals = map(_literal, tokens)
+        return "".join(in_full(value) if literal is None else literal for literal in literals)
     match = re.fullmatch(r"(?P<whole>[#,]*0*)(?:\.(?P<decimals>0+))?", codes)
     if not match or not codes.strip(",") or value < 0:
         return None
     places = len(match["decimals"] or "")
     width = match["whole"].count("0") + (places + 1 if places else 0)
-    digits = list(f"{value:0{width}{',' if ',' in codes else ''}.{places}f}")
-    # Codes are filled from the right, and the first takes whatever digits are left.
+    grouping = "," if "," in codes else ""
+    return _fill_codes(tokens, f"{value:0{width}{grouping}.{places}f}")
+
+
+def _fill_codes(tokens: list[str], number: str) -> str:
+    """Codes are filled from the right, and the first takes whatever digits are left."""
+    digits = list(number)
     first = next(index for index, token in enumerate(tokens) if _literal(token) is None)
     parts = []
     for index in reversed(range(len(tokens))):

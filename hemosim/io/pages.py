@@ -22,8 +22,13 @@ from matplotlib.rcsetup import cycler
 from hemosim import __version__
 from hemosim.io.atomic import write_text
 
-BLUE, RED, GREY, AMBER = "#1f6aa5", "#c0392b", "#8a8f98", "#d98e04"
-COLOURS = [BLUE, RED, AMBER, GREY, "#2e8b57", "#7d5ba6"]
+BLUE = "#1f6aa5"
+RED = "#c0392b"
+GREY = "#8a8f98"
+AMBER = "#d98e04"
+GREEN = "#2e8b57"
+PURPLE = "#7d5ba6"
+COLOURS = [BLUE, RED, AMBER, GREY, GREEN, PURPLE]
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -31,8 +36,8 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
     "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "hemosim",
+    "svg.fonttype": "none",  # text stays text, which is smaller than its outlines
+    "svg.hashsalt": "hemosim",  # the same figure gives the same bytes
     "axes.formatter.useoffset": False,
 }
 WIDTH = 8.0  # inches
@@ -65,7 +70,7 @@ class Note:
 @dataclass(frozen=True)
 class PageTable:
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
 
 
 PageBlock = str | Note | PageTable | Picture
@@ -88,15 +93,15 @@ def chart(
     picture = Picture(caption)
     with _drawing, matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(WIDTH, height))
-        margins = {
+        layout = {
             "left": left / WIDTH,
             "right": 0.98,
             "bottom": 0.5 / height,
             "top": 1 - 0.3 / height,
+            "wspace": 0.35,
+            "hspace": 0.5,
         }
-        axes = figure.subplots(
-            rows, columns, squeeze=False, gridspec_kw=margins | {"wspace": 0.35, "hspace": 0.5}
-        )
+        axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=layout)
         yield picture, list(axes.flat)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
@@ -113,7 +118,7 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def write(path: Path, title: str, headline: str, sections: Sequence[Section]) -> None:
+def write(path: str | Path, title: str, headline: str, sections: Sequence[Section]) -> None:
     made = datetime.now().astimezone().strftime("%Y-%m-%d, %H:%M %Z")
     page = _template().render(
         title=title, headline=headline, sections=sections, made=made, version=__version__

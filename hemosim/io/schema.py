@@ -1,17 +1,20 @@
 """Schemas of files and settings, with errors that name the field and the cause."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hemosim.errors import InputError
 
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
 SchemaT = TypeVar("SchemaT", bound=BaseModel)
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]  # what every generator that we seed accepts
 
 
-def key(default: Any, description: str | None = None) -> Any:
+def key(default: object, description: str | None = None) -> Any:
     """A setting's default, and its line of help."""
     return Field(default, description=description)
 
@@ -23,7 +26,7 @@ class Strict(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _in_any_case(cls, content: Any) -> Any:
+    def _in_any_case(cls, content: object) -> object:
         if not isinstance(content, dict):
             return content
         # A key that is given in two spellings keeps one of them, and is refused as unknown.
@@ -31,15 +34,15 @@ class Strict(BaseModel):
         return {free.pop(str(key).casefold(), key): value for key, value in content.items()}
 
 
-def validated(schema: type[SchemaT], content: Any, path: Path | str) -> SchemaT:
+def validated(schema: type[SchemaT], content: object, path: Path | str) -> SchemaT:
     """Convert `content`, or list all that is wrong with it."""
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        lines = [
-            ": ".join(filter(None, [str(path), _place(content, e["loc"]), _cause(e)]))
-            for e in error.errors()
-        ]
+        lines = []
+        for details in error.errors():
+            parts = [str(path), _place(content, details["loc"]), _cause(details)]
+            lines.append(": ".join(part for part in parts if part))
         raise InputError("\n".join(lines)) from None
 
 
@@ -53,12 +56,14 @@ def _place(content: Any, location: tuple[int | str, ...]) -> str:
             content = content[step]
         except (KeyError, IndexError, TypeError):
             content = None
-        named = isinstance(step, int) and isinstance(content, dict)
-        parts.append(str(content.get("name", content.get("label", step)) if named else step))
+        if isinstance(step, int) and isinstance(content, dict):
+            parts.append(str(content.get("name", content.get("label", step))))
+        else:
+            parts.append(str(step))
     return ".".join(parts)
 
 
-def _cause(error: Any) -> str:
+def _cause(error: "ErrorDetails") -> str:
     if error["type"] == "missing":
         return "is required"
     if error["type"] == "extra_forbidden":

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# Chosen: ample for a cohort, and a bound on what a damaged file can cost.
 MAX_ROWS = 10_000
 MAX_COLUMNS = 500
-HEADER_WITHIN = 50  # filled rows
+HEADER_WITHIN = 50  # filled rows, among which the header is looked for
 
 
 class Cell(NamedTuple):

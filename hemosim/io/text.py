@@ -6,12 +6,12 @@ import chardet
 
 from hemosim.errors import InputError
 
-MAX_BYTES = 20_000_000
+MAX_BYTES = 20_000_000  # chosen: far above any table or network, and quick to parse
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: str | Path) -> bytes:
     try:
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -22,7 +22,8 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_text(path: Path) -> str:
+def read_text(path: str | Path) -> str:
+    """In whatever encoding the file was saved."""
     content = read_bytes(path)
     encoding = chardet.detect(content, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
     try:

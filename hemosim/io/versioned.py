@@ -8,14 +8,14 @@ from hemosim.errors import InputError
 from hemosim.io.text import read_bytes
 
 
-def check_version(content: Any, supported: int, path: Path) -> None:
+def check_version(content: object, supported: int, path: str | Path) -> None:
     found = content.get("format_version") if isinstance(content, dict) else None
     if found != supported:
         raise InputError(f"{path}: format_version is {found}, and this hemosim reads {supported}")
 
 
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    """One of our own stored files."""
+def read_json(path: str | Path, version: int) -> dict[str, Any]:
+    """The content of one of our JSON files, which must be of this version."""
     try:
         content = json.loads(read_bytes(path))
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:

@@ -10,17 +10,20 @@ import zipfile
 from datetime import date
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.worksheet.cell_range import CellRange
 
 from hemosim.errors import InputError
 from hemosim.io import cells, number_formats
 from hemosim.io.sheet import MAX_COLUMNS, MAX_ROWS, Cell, Line, Sheet
 from hemosim.io.text import read_bytes
 
-MAX_UNPACKED_BYTES = 200_000_000
+MAX_UNPACKED_BYTES = 200_000_000  # ten times the limit on a file, which zip can far exceed
 MAX_FILLED_CELLS = MAX_ROWS * MAX_COLUMNS
 _TRUE = ("1", "true")  # in XML
 
@@ -28,13 +31,13 @@ _TRUE = ("1", "true")  # in XML
 class _Parser(WorkSheetParser):
     """Gives each cell's formula beside its stored result."""
 
-    def parse_cell(self, element: Any) -> dict[str, Any]:
+    def parse_cell(self, element: Element) -> dict[str, Any]:
         formula = element.find(FORMULA_TAG)
         source = None if formula is None else f"={formula.text or ''}"
         return dict(super().parse_cell(element), formula=source)
 
 
-def sheets(path: Path) -> list[Sheet]:
+def sheets(path: str | Path) -> list[Sheet]:
     content = io.BytesIO(read_bytes(path))
     try:
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())
@@ -47,7 +50,7 @@ def sheets(path: Path) -> list[Sheet]:
         raise InputError(f"{path}: cannot be read as an xlsx workbook: {error}") from None
 
 
-def _sheet(worksheet: Any) -> Sheet:
+def _sheet(worksheet: ReadOnlyWorksheet) -> Sheet:
     book = worksheet.parent
     rows: dict[int, dict[int, Cell]] = {}
     with worksheet._get_source() as source:
@@ -64,23 +67,31 @@ def _sheet(worksheet: Any) -> Sheet:
             if filled := {column: cell for column, cell in found.items() if cell.text}:
                 rows[number] = filled
     if parser.merged_cells:
-        _spread_merged(rows, parser.merged_cells.mergeCell)
-    hidden_rows = {
-        int(number) for number, row in parser.row_dimensions.items() if row.get("hidden") in _TRUE
-    }
+        _fill_merged(rows, parser.merged_cells.mergeCell)
+    hidden_rows = _hidden_rows(parser)
     return Sheet(
         [Line(number, rows[number], hidden=number in hidden_rows) for number in sorted(rows)],
         name=worksheet.title,
         hidden=worksheet.sheet_state != "visible",
-        hidden_columns=[
-            range(int(span["min"]) - 1, int(span["max"]))
-            for span in parser.column_dimensions.values()
-            if span.get("hidden") in _TRUE
-        ],
+        hidden_columns=_hidden_columns(parser),
     )
 
 
-def _cell(worksheet: Any, entry: dict[str, Any]) -> Cell:
+def _hidden_rows(parser: _Parser) -> set[int]:
+    rows = parser.row_dimensions.items()
+    return {int(number) for number, row in rows if row.get("hidden") in _TRUE}
+
+
+def _hidden_columns(parser: _Parser) -> list[range]:
+    """The file counts columns from 1, and we from 0."""
+    return [
+        range(int(span["min"]) - 1, int(span["max"]))
+        for span in parser.column_dimensions.values()
+        if span.get("hidden") in _TRUE
+    ]
+
+
+def _cell(worksheet: ReadOnlyWorksheet, entry: dict[str, Any]) -> Cell:
     value = entry["value"]
     is_formula = entry["formula"] is not None
     if value is None:
@@ -99,12 +110,14 @@ def _cell(worksheet: Any, entry: dict[str, Any]) -> Cell:
         text = f"{100 * value:.12g}%"
     else:
         # A unit that the format displays is part of the value: 0.3 cm is not 0.3 mm.
-        unit = cells.UNITS.get(cells.tidy(number_formats.label(number_format, value)), "")
+        label = number_formats.label(number_format, value)
+        unit = cells.UNITS.get(cells.tidy(label), "")
         text = f"{number_formats.in_full(value)} {unit}".strip()
-    return Cell(text, number_formats.shown_number(number_format, value), True, is_formula)
+    shown = number_formats.shown_number(number_format, value)
+    return Cell(text, shown, stored_number=True, formula=is_formula)
 
 
-def _spread_merged(rows: dict[int, dict[int, Cell]], ranges: list[Any]) -> None:
+def _fill_merged(rows: dict[int, dict[int, Cell]], ranges: list[CellRange]) -> None:
     """A merged cell shows its first value for each of its rows and columns."""
     count = 0
     for merged in ranges:

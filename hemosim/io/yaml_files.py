@@ -1,6 +1,7 @@
 """YAML as people type it, within limits on nesting and size."""
 
 import re
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import yaml
 from hemosim.errors import InputError
 from hemosim.io.text import read_text
 
+# Chosen far above any real file. Aliases could otherwise unfold a small one without bound.
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
 
@@ -16,21 +18,29 @@ MAX_VALUES = 500_000
 class _Loader(yaml.CBaseLoader):
     """Leaves every scalar as text, for a schema to convert: `007` and `no` stay what they are."""
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, value in node.value:
-            if node.flow_style and value.value == "" and (slip := _slip_in_braces(str(key.value))):
-                raise yaml.MarkedYAMLError(None, None, slip, key.start_mark)
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{key.value} is given twice", key.start_mark
-                )
-            seen.add(str(key.value))
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        _check_keys(node)
         mapping = super().construct_mapping(node, deep)
-        merged = mapping.pop("<<", {})
+        merged = mapping.pop("<<", {})  # the base loader knows nothing of merge keys
         if not isinstance(merged, dict):
-            raise yaml.MarkedYAMLError(None, None, "<< takes one mapping", node.start_mark)
+            raise _error_at(node, "<< takes one mapping")
         return merged | mapping
+
+
+def _error_at(place: yaml.Node | yaml.Event, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)  # type: ignore[arg-type]
+
+
+def _check_keys(node: yaml.MappingNode) -> None:
+    """Refuse what YAML would accept in silence, with another meaning than was intended."""
+    seen = set()
+    for key, value in node.value:
+        name = str(key.value)
+        if node.flow_style and value.value == "" and (slip := _slip_in_braces(name)):
+            raise _error_at(key, slip)
+        if name in seen:
+            raise _error_at(key, f"{name} is given twice")
+        seen.add(name)
 
 
 def _slip_in_braces(key: str) -> str | None:
@@ -44,8 +54,8 @@ def _slip_in_braces(key: str) -> str | None:
 
 def _check_extent(text: str) -> None:
     """Bound nesting and size before building anything; an alias counts as what it stands for."""
-    opened: list[tuple[Any, int]] = []
-    sizes: dict[Any, int] = {}
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and `total` there
+    sizes: dict[str | None, int] = {}  # by anchor
     total = 0
     for event in yaml.parse(text, _Loader):
         total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
@@ -55,24 +65,24 @@ def _check_extent(text: str) -> None:
             anchor, before = opened.pop()
             sizes[anchor] = total - before
         if len(opened) > MAX_DEPTH or total > MAX_VALUES:
-            problem = f"past the limit of {MAX_DEPTH} levels or {MAX_VALUES} values"
-            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)  # type: ignore[arg-type]
+            raise _error_at(event, f"past the limit of {MAX_DEPTH} levels or {MAX_VALUES} values")
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: str | Path) -> dict[str, Any]:
     return parse_yaml(read_text(path), path)
 
 
-def parse_yaml(text: str, path: Path) -> dict[str, Any]:
+def parse_yaml(text: str, path: str | Path) -> dict[str, Any]:
     """A YAML mapping, with every scalar as text."""
-    # As pasted from a page. YAML sees no space in it.
+    # Text pasted from a web page has these, and YAML does not take them for spaces.
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     try:
         _check_extent(text)
         content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t")
+        source = "".join(text.split("\n")[line - 1 : line])  # empty past the end
+        tabbed = source.lstrip(" ").startswith("\t")
         cause = "indent with spaces, not tabs" if tabbed else error.problem
         raise InputError(f"{path}: line {line}: {cause}") from None
     except yaml.YAMLError as error:

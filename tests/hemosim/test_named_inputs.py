@@ -9,6 +9,7 @@ import hemosim
 import surrogate
 from hemosim import INPUTS, InputError
 from hemosim.cerebral import variables
+from hemosim.io import named_rows
 from tests.support.samples import fresh
 
 
@@ -62,3 +63,11 @@ def test_solve_simulate_and_the_surrogate_use_the_names(inputs, frame):
 def test_wrong_names_are_refused(frame, spoil, message):
     with pytest.raises(InputError, match=message):
         hemosim.solve(spoil(frame))
+
+
+def test_any_list_of_names_can_be_expected():
+    expected = ["length", "radius"]
+    ordered = named_rows.in_order({"radius": [1, 2], "length": 9}, expected, "parameters")
+    np.testing.assert_array_equal(ordered, [[9, 1], [9, 2]])
+    with pytest.raises(InputError, match="^parameters: missing: length"):
+        named_rows.in_order({"radius": 1}, expected, "parameters")
