@@ -1,4 +1,4 @@
-"""Network files: our closed loop, and openBF's format."""
+"""`load_network`, which tells our closed-loop file from openBF's and names other formats."""
 
 import re
 from functools import cache
@@ -25,20 +25,25 @@ def load_network(path: str | Path | None = None) -> Network:
     """The network in a file of either format; without a path, the 83-artery closed loop."""
     if path is None:
         return _default()
-    return parse_network(read_text(Path(path)), Path(path))
+    return parse_network(read_text(path), path)
 
 
-def parse_network(text: str, path: Path) -> Network:
+def parse_network(text: str, path: str | Path) -> Network:
+    """`path` names the text in messages, and is where its inlet files are looked for."""
+    path = Path(path)
     try:
         content = parse_yaml(text, path)
-        ours = {"format_version", "arteries"} & set(map(str.casefold, content))
-        return check((closed_loop if ours else openbf).read(content, path))
+        keys = {key.casefold() for key in content}
+        is_closed_loop = "format_version" in keys or "arteries" in keys
+        read = closed_loop.read if is_closed_loop else openbf.read
+        return check(read(content, path))
     except InputError:
-        for name, words in FOREIGN.items():
-            if re.search(words, text, re.MULTILINE):
+        # Only now, so that a sound file is never refused for a word in a comment.
+        for name, pattern in FOREIGN.items():
+            if re.search(pattern, text, re.MULTILINE):
                 raise InputError(
-                    f"{path}: this format is {name}, which hemosim does not read; write the "
-                    "network in openBF's YAML, or edit a copy of our closed loop"
+                    f"{path}: this format is {name}, which hemosim does not read; "
+                    "write the network in openBF's YAML, or edit a copy of our closed loop"
                 ) from None
         raise
 

@@ -1,10 +1,9 @@
-"""Networks in the YAML format of openBF 1.x, 2.x or jaxFlowSim, with the meaning that its keys are
-meant to have."""
+"""A `Network` from the YAML of openBF 1.x, 2.x or jaxFlowSim, with its keys' intended meaning."""
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from hemosim import units
 from hemosim.errors import InputError
@@ -17,12 +16,13 @@ from hemosim.network import Inflow, Inlet, Network, Outlet, Vessel, Wall, node_d
 PERIOD_ROUNDING = 1e-3
 
 
-def read(content: dict[str, Any], path: Path) -> Network:
+def read(content: Mapping[str, object], path: Path) -> Network:
     file = validated(FileKeys, content, path)
     vessels = tuple(_vessel(entry) for entry in file.network)
     degrees = node_degrees(vessels)
     outlets = _outlets(file, degrees, path)
-    free = {node for node, degree in degrees.items() if degree == 1} - {o.node for o in outlets}
+    ends = {node for node, degree in degrees.items() if degree == 1}
+    free = ends - {outlet.node for outlet in outlets}
     sources = _inlet_files(file, free, path)
     period, inlets = _inlets(sources, path)
     # In 1.x the tolerance is a percentage or a norm, by version, so only our own applies.
@@ -62,12 +62,17 @@ def _wall(entry: VesselKeys) -> Wall:
     """beta = 4/3 E h0 / r, for a wall that keeps its volume."""
     if entry.beta:
         return Wall(b=entry.beta * units.PA)
-    assert entry.E
+    assert entry.E  # the schema asks for one of the two
     modulus = 4 / 3 * entry.E * units.PA
     if entry.h0:
         return Wall(c=modulus * entry.h0 * units.METRE)
-    # h/r of Blanco et al. (2015), openBF's default
-    return Wall(0.2802 * modulus, -505.3 / units.METRE, 0.1324 * modulus, -11.14 / units.METRE)
+    # h/r of Blanco et al. (2015), which is openBF's default.
+    return Wall(
+        a=0.2802 * modulus,
+        a_rate=-505.3 / units.METRE,
+        b=0.1324 * modulus,
+        b_rate=-11.14 / units.METRE,
+    )
 
 
 def _is_inlet(entry: VesselKeys) -> bool:
@@ -87,15 +92,17 @@ def _outlets(file: FileKeys, degrees: Counter[int], path: Path) -> tuple[Outlet,
     outlets = []
     for index, entry in enumerate(file.network):
         could_be_inlet = _is_inlet(entry) if declared else entry.sn == first_node
+        # A vessel may be drawn against the flow, with its outlet at its start.
         backwards = degrees[entry.tn] > 1 and degrees[entry.sn] == 1 and not could_be_inlet
         node = entry.sn if backwards else entry.tn
         # Rt = 0 is openBF's default, so it draws an outlet only where there can be nothing else.
-        if _closes(entry) or (entry.Rt == 0 and degrees[node] == 1 and (declared or not backwards)):
+        only_outlet_fits = degrees[node] == 1 and (declared or not backwards)
+        if _closes(entry) or (entry.Rt == 0 and only_outlet_fits):
             outlets.append(_outlet(entry, index, node))
         elif entry.Rt == 0 and backwards and open_starts > 1:
             raise InputError(
-                f"{path}: network.{entry.label}: its free start with Rt: 0 may be an inlet or an "
-                "outlet; remove Rt, or add outlet: reflection"
+                f"{path}: network.{entry.label}: its free start with Rt: 0 "
+                "may be an inlet or an outlet; remove Rt, or add outlet: reflection"
             )
     return tuple(outlets)
 
@@ -107,6 +114,7 @@ def _closes(entry: VesselKeys) -> bool:
 def _outlet(entry: VesselKeys, vessel: int, node: int) -> Outlet:
     if not entry.resistance:
         return Outlet(vessel, node, reflection=entry.Rt)
+    # Without R2, R1 is the whole resistance, and the vessel's impedance is its proximal part.
     matched = entry.inlet_impedance_matching or not entry.R2
     return Outlet(
         vessel,
@@ -147,15 +155,21 @@ def _inlets(sources: dict[int, Path], path: Path) -> tuple[float, tuple[Inlet, .
         waveforms = {source: read_waveform(source) for source in sources.values()}
     except InputError as error:
         raise InputError(f"{error} (the inlet file of {path})") from None
-    periods = {source: time[-1] for source, (time, flow) in waveforms.items() if len(set(flow)) > 1}
-    period = max(periods.values() or [time[-1] for time, _ in waveforms.values()])
+    durations = {source: waveform.times[-1] for source, waveform in waveforms.items()}
+    periods = {
+        source: duration
+        for source, duration in durations.items()
+        if not waveforms[source].is_steady
+    }
+    period = max((periods or durations).values())
     if not all(math.isclose(each, period, rel_tol=PERIOD_ROUNDING) for each in periods.values()):
         listed = ", ".join(f"{source.name} {each:g} s" for source, each in periods.items())
         raise InputError(f"{path}: the inlets' periods differ ({listed}); give them all one period")
     inlets = []
     for node, source in sources.items():
-        time, flow = waveforms[source]
-        inlets.append(Inlet(node, tuple(each / time[-1] for each in time), flow))
+        times, flows = waveforms[source]
+        phases = tuple(time / times[-1] for time in times)
+        inlets.append(Inlet(node, phases, flows))
     return period, tuple(inlets)
 
 
@@ -175,14 +189,14 @@ def _notes(file: FileKeys, sources: dict[int, Path]) -> tuple[str, ...]:
         ignored += {"convergence_tolerance"} & file.solver.model_fields_set
         if any("gamma_profile" not in entry.model_fields_set for entry in file.network):
             notes.append(
-                f"Vessels without gamma_profile have the parabolic profile ({DEFAULT_GAMMA:g}), as "
-                "in openBF 2. For the friction of openBF 1.x or jaxFlowSim, set gamma_profile: 9."
+                f"Vessels without gamma_profile have the parabolic profile ({DEFAULT_GAMMA:g}), "
+                "as in openBF 2. For the friction of openBF 1.x or jaxFlowSim, set gamma_profile: 9."
             )
     elif len(sources) > 1:
         labels = [entry.label for entry in file.network if entry.sn in sources]
         notes.append(
-            f"The whole inflow enters each of {', '.join(labels)}. Give each an inlet_file to "
-            "share it out."
+            f"The whole inflow enters each of {', '.join(labels)}. "
+            "Give each an inlet_file to share it out."
         )
     if ignored:
         notes.append(

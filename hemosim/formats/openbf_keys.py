@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +17,9 @@ from hemosim.formats.sizes import plausible
 from hemosim.io.schema import Strict
 from hemosim.network import MAX_VESSELS
 
-MAX_CYCLES = 1000
+MAX_CYCLES = 1000  # chosen, to bound the time of a run that never settles
+# Far below any vascular bed's: a smaller figure is most likely in mmHg s/mL.
+MIN_RESISTANCE_PA_S_M3 = 1e4
 # The parabolic profile, as in openBF 2.x. openBF 1.x and jaxFlowSim assume 9.
 DEFAULT_GAMMA = 2.0
 # jaxFlowSim numbers the kinds of outlet that openBF names.
@@ -37,14 +39,15 @@ class _Keys(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _in_any_dialect(cls, content: Any) -> Any:
+    def _in_any_dialect(cls, content: object) -> object:
         if not isinstance(content, dict):
             return content
         known = {_folded(name): field.alias or name for name, field in cls.model_fields.items()}
         known |= cls.SYNONYMS
         spellings: dict[str, str] = {}
         for key in content:
-            first = spellings.setdefault(known.get(_folded(key), str(key)), key)
+            name = known.get(_folded(key), str(key))
+            first = spellings.setdefault(name, key)
             if first != key:
                 raise ValueError(f"{first} and {key} mean the same; keep one")
         return {name: content[key] for name, key in spellings.items()}
@@ -60,7 +63,7 @@ def _switched_off(value: float) -> float:
     return value
 
 
-def _flow_inlet(kind: Any) -> bool:
+def _flow_inlet(kind: object) -> bool:
     if _folded(kind) not in ("q", "1"):
         raise ValueError(
             f"only a prescribed flow (Q, or 1 in jaxFlowSim) is implemented, not {str(kind)[:40]}"
@@ -68,11 +71,11 @@ def _flow_inlet(kind: Any) -> bool:
     return True
 
 
-def _outlet_kind(kind: Any) -> str:
+def _outlet_kind(kind: object) -> str:
     return OUTLET_NUMBERS.get(_folded(kind), _folded(kind))
 
 
-def _no_slope(_: Any) -> None:
+def _no_slope(_: object) -> None:
     raise ValueError("is not implemented; give the taper as Rp and Rd, and the wall as E and h0")
 
 
@@ -86,17 +89,17 @@ class VesselKeys(_Keys):
     WITHOUT_EFFECT = ("M", "to_save", "initial_flow", "initial_pressure", "inlet_number")
 
     label: str
-    sn: int
-    tn: int
+    sn: int  # start node
+    tn: int  # end node
     L: Annotated[float, plausible(1e-4, 20, "m")]
-    R0: Radius | None = None
-    Rp: Radius | None = None
-    Rd: Radius | None = None
+    R0: Radius | None = None  # of a vessel without taper
+    Rp: Radius | None = None  # proximal
+    Rd: Radius | None = None  # distal
     A0: Annotated[float, plausible(1e-9, 8e-3, "m2")] | None = None
     E: Annotated[float, plausible(1e4, 1e9, "Pa")] | None = None
-    h0: Annotated[float, plausible(1e-6, 0.01, "m")] | None = None
+    h0: Annotated[float, plausible(1e-6, 0.01, "m")] | None = None  # the wall's thickness
     beta: Annotated[float, plausible(1e3, 1e9, "Pa")] | None = None
-    Pext: Pressure = 0.0
+    Pext: Pressure = 0.0  # at which the vessel has its stated radius
     gamma_profile: PositiveFloat = DEFAULT_GAMMA
 
     inlet: Annotated[bool, BeforeValidator(_flow_inlet)] = False
@@ -105,23 +108,24 @@ class VesselKeys(_Keys):
     outlet: OutletKind = "none"
     R1: NonNegativeFloat = 0.0
     R2: NonNegativeFloat = 0.0
-    Cc: NonNegativeFloat = 0.0
-    Pout: Pressure = 0.0
-    Rt: Annotated[float, Field(ge=-1, le=1)] | None = None
+    Cc: NonNegativeFloat = 0.0  # the Windkessel's compliance
+    Pout: Pressure = 0.0  # to which it drains
+    Rt: Annotated[float, Field(ge=-1, le=1)] | None = None  # reflection coefficient
     inlet_impedance_matching: bool = False
 
     visco_elastic: Annotated[bool, AfterValidator(_switched_off)] = Field(
         False, alias="visco-elastic"
     )
     phi: Annotated[float, AfterValidator(_switched_off)] = 0.0  # the wall's viscosity in 1.x
+    # Tapers of area and stiffness, which are known here only to be refused with advice.
     A_p: Slope = None
     A_s: Slope = None
     beta_p: Slope = None
     beta_s: Slope = None
 
-    M: Any = None
-    to_save: Any = None
-    inlet_number: Any = None
+    M: object = None
+    to_save: object = None
+    inlet_number: object = None
     initial_flow: float = 0.0
     initial_pressure: float = 0.0
 
@@ -156,7 +160,7 @@ class VesselKeys(_Keys):
     def _one_outlet(self) -> "VesselKeys":
         if self.resistance and (self.Rt or self.outlet == "reflection"):
             raise ValueError("has both a reflection and a Windkessel; keep one")
-        if 0 < self.resistance < 1e4:
+        if 0 < self.resistance < MIN_RESISTANCE_PA_S_M3:
             raise ValueError(f"R1 + R2 is {self.resistance:g} Pa s/m3; is it in another unit?")
         if self.outlet == "reflection" and self.Rt is None:
             raise ValueError("outlet: reflection needs Rt")
@@ -191,10 +195,10 @@ class SolverKeys(_Keys):
 
     cycles: Annotated[int, Field(ge=1, le=MAX_CYCLES)] = 100
     convergence_tolerance: NonNegativeFloat = 0.0
-    Ccfl: Any = None
-    jump: Any = None
-    num_snapshots: Any = None
-    conv_tol: Any = None
+    Ccfl: object = None
+    jump: object = None
+    num_snapshots: object = None
+    conv_tol: object = None
 
 
 class FileKeys(_Keys):
@@ -206,6 +210,6 @@ class FileKeys(_Keys):
     blood: BloodKeys
     solver: SolverKeys = SolverKeys()
     network: Annotated[list[VesselKeys], Field(min_length=1, max_length=MAX_VESSELS)]
-    write_results: Any = None
-    output_directory: Any = None
-    results_folder: Any = None
+    write_results: object = None
+    output_directory: object = None
+    results_folder: object = None
