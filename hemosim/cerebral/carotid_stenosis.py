@@ -1,4 +1,4 @@
-"""The geometry of a carotid stenosis, and the coefficients of its pressure loss."""
+"""The coefficients of a carotid stenosis's pressure loss, from its four inputs."""
 
 import numpy as np
 
@@ -8,13 +8,22 @@ from hemosim.network import Array, Network
 from hemosim.physics import stenosis
 from hemosim.physics.stenosis import KU, LENGTH_MM
 
+# Chosen far beyond shut, to keep single precision finite.
+MAX_RESISTANCE = 1e9  # mmHg s/mL
+MAX_LOSS = 1e16  # mmHg s^2/mL^2
+
 
 def coefficients(inputs: Array, network: Network) -> tuple[Array, Array, Array]:
-    """R, K and L in dP = R Q + K Q |Q| + L Q', each as (n, side)."""
-    area = np.pi / 4 * (inputs[:, variables.DISTAL] * units.MM) ** 2
+    """R, K and L in dP = R Q + K Q |Q| + L dQ/dt, each as (n, side), in mmHg, mL and s.
+
+    Eq. 4 of Yuhn et al. (2022). R is an input, and L = Ku rho l / A for a distal area A.
+    """
+    distal_diameter = inputs[:, variables.DISTAL] * units.MM
+    area = np.pi / 4 * distal_diameter**2
     ratio = inputs[:, variables.RATIO] / 100
+    resistance = np.minimum(inputs[:, variables.VISCOUS], MAX_RESISTANCE)
     loss = stenosis.separation_loss(area, ratio, inputs[:, variables.KT], network.density)
+    loss = np.minimum(loss, MAX_LOSS)
     inertance = KU * network.density * LENGTH_MM * units.MM / area
-    # The cap is far beyond shut, and keeps single precision finite.
-    resistance, loss = np.minimum(inputs[:, variables.VISCOUS], 1e9), np.minimum(loss, 1e16)
-    return resistance, loss, np.where(variables.intact(inputs), 0.0, inertance)
+    inertance = np.where(variables.intact(inputs), 0.0, inertance)
+    return resistance, loss, inertance

@@ -1,4 +1,4 @@
-"""The cerebral model: 60 inputs to the mean flows and pressures of the closed loop."""
+"""`solve`: from the 60 inputs to the mean flows and pressures of the closed loop."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +16,10 @@ from hemosim.network import Array, Network
 from hemosim.schemes import DEFAULT_SCHEME, scheme_named
 from hemosim.schemes.resolution import Resolution
 
-# So few steps are verified for our own network only; with another heart rate they err tenfold.
+# A scheme's usual steps a beat are verified for our own network only; with another heart rate they
+# err tenfold. So an edited network gets at least this many.
 EDITED_NETWORK_STEPS = 200
-CHUNK = 512  # samples set up at once
+CHUNK = 512  # samples set up at once, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -38,31 +39,36 @@ def closed_loop(network: Network | str | Path | None) -> Network:
     network = network if isinstance(network, Network) else load_network(network)
     if network.loop is None:
         raise InputError(f"{network.source}: not a closed loop; only `simulate` takes openBF files")
+    # Each raises if the network lacks a vessel or an outlet that it looks for.
     probes(network)
     circle_outlets(network)
     return network
 
 
 def probes(network: Network) -> list[int]:
+    """The vessels that the outputs are read in: the 22 arteries, then the arm."""
     return [network.index(name) for name in [*variables.ARTERIES, "arm"]]
 
 
 def circle_outlets(network: Network) -> list[int]:
-    ending = [network.names[outlet.vessel] for outlet in network.outlets]
-    if missing := [name for name in variables.OUTLETS if name not in ending]:
+    """Where the six outlets of the circle of Willis are among the network's."""
+    terminals = [network.names[outlet.vessel] for outlet in network.outlets]
+    if missing := [name for name in variables.OUTLETS if name not in terminals]:
         raise InputError(f"{network.source}: the cerebral model needs an outlet on {missing[0]}")
-    return [ending.index(name) for name in variables.OUTLETS]
+    return [terminals.index(name) for name in variables.OUTLETS]
 
 
 def anatomy_of(inputs: Array, network: Network) -> Anatomy:
+    """The network at each sample's age, with the inputs laid over it."""
     anatomy = as_drawn(network, inputs[:, variables.AGE])
-    measured, circle = probes(network)[:-1], circle_outlets(network)
-    anatomy.length[:, measured] = inputs[:, variables.LENGTHS] * units.MM
+    arteries = probes(network)[:-1]
+    circle = circle_outlets(network)
+    anatomy.length[:, arteries] = inputs[:, variables.LENGTHS] * units.MM
     radius = inputs[:, variables.DIAMETERS] * (units.MM / 2)
-    anatomy.radius_start[:, measured] = anatomy.radius_end[:, measured] = radius
+    anatomy.radius_start[:, arteries] = anatomy.radius_end[:, arteries] = radius
     anatomy.outlet_resistance[:, circle] = inputs[:, variables.RESISTANCES]
     anatomy.outlet_scale[:] = inputs[:, [variables.SCALE]]
-    anatomy.outlet_scale[:, circle] = 1.0
+    anatomy.outlet_scale[:, circle] = 1.0  # their resistances are inputs of their own
     resistance, loss, inertance = carotid_stenosis.coefficients(inputs, network)
     return replace(
         anatomy,
@@ -77,7 +83,8 @@ def notes_with_inputs(network: Network) -> list[str]:
     """What the author of an edited closed loop must know when the 60 inputs are laid over it."""
     notes = narrowing_notes(network, skipped=variables.ARTERIES)
     ours = _set_by_inputs(load_network())
-    if edited := [name for name, value in _set_by_inputs(network).items() if value != ours[name]]:
+    theirs = _set_by_inputs(network)
+    if edited := [name for name in theirs if theirs[name] != ours[name]]:
         notes.append(f"The inputs replace what the network file says of {', '.join(edited)}.")
     return notes
 
@@ -108,20 +115,23 @@ def solve(
 ) -> Result:
     """Run each row of `inputs` to its periodic state, on one core and without the GIL."""
     solver = scheme_named(scheme).run
-    inputs, network = variables.as_inputs(inputs), closed_loop(network)
+    inputs = variables.as_inputs(inputs)
+    network = closed_loop(network)
     resolution = resolution or resolution_for_means(network, scheme)
     count = len(inputs)
     result = Result(
-        np.empty((count, len(variables.OUTPUTS))),
-        np.empty(count, np.uint8),
-        np.empty(count, np.int64),
+        outputs=np.empty((count, len(variables.OUTPUTS))),
+        status=np.empty(count, np.uint8),
+        beats=np.empty(count, np.int64),
     )
     for first in range(0, count, CHUNK):
-        part = slice(first, first + CHUNK)
-        run = solver(anatomy_of(inputs[part], network), probes(network), resolution)
-        outputs = np.hstack([run.flow[:, :-1] / units.ML_MIN, run.pressure])
-        result.outputs[part] = np.where(
-            run.change[:, None] <= resolution.tolerance_mmhg, outputs, np.nan
-        )
-        result.status[part], result.beats[part] = run.status(resolution.tolerance_mmhg), run.beats
+        chunk = slice(first, first + CHUNK)
+        anatomy = anatomy_of(inputs[chunk], network)
+        run = solver(anatomy, probes(network), resolution)
+        flow_ml_min = run.flow[:, :-1] / units.ML_MIN  # the arm's is no output
+        outputs = np.hstack([flow_ml_min, run.pressure])
+        periodic = run.change <= resolution.tolerance_mmhg
+        result.outputs[chunk] = np.where(periodic[:, None], outputs, np.nan)
+        result.status[chunk] = run.status(resolution.tolerance_mmhg)
+        result.beats[chunk] = run.beats
     return result

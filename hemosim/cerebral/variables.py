@@ -1,19 +1,21 @@
-"""The 60 inputs and 45 outputs of the cerebral model: names, positions and ranges."""
+"""The 60 inputs and 45 outputs of the cerebral model: names, positions and ranges.
 
-from collections import Counter
-from collections.abc import Mapping
+They are those of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hemosim.errors import InputError, suggestion
+from hemosim.errors import InputError
+from hemosim.io import named_rows
 
 Array = NDArray[np.float64]
 Inputs = ArrayLike | Mapping[str, ArrayLike]
 
-# Typical sizes with their spread, the ranges of Table 2 of Yuhn et al. (2022), and our wider ones.
+# Typical sizes with their usual range, the ranges of Table 2 of Yuhn et al. (2022), and our wider ones.
 SIZES = np.genfromtxt(
     Path(__file__).parents[1] / "data" / "arteries.csv",
     delimiter=",",
@@ -26,7 +28,7 @@ OUTLETS = ["r_a2", "l_a2", "r_mca", "l_mca", "r_p2", "l_p2"]
 SIDES = ["right", "left"]
 CAROTIDS = ["r_ica1", "l_ica1"]
 STENOSIS_FIELDS = ["viscous_resistance", "distal_mm", "ratio_percent", "kt"]
-ABSENT_MM = 0.1
+ABSENT_MM = 0.1  # the diameter that stands for an absent artery, as in the paper
 
 INPUTS = [
     *(f"{artery}.diameter_mm" for artery in ARTERIES),
@@ -41,20 +43,38 @@ OUTPUTS = [
     *(f"{artery}.pressure_mmhg" for artery in [*ARTERIES, "arm"]),
 ]
 
-DIAMETERS, LENGTHS, RESISTANCES, STENOSES = (
-    slice(0, 22),
-    slice(22, 44),
-    slice(44, 50),
-    slice(50, 58),
-)
-VISCOUS, DISTAL, RATIO, KT = (slice(50 + i, 58, 4) for i in range(4))  # each: right, left
-SCALE, AGE = 58, 59
+# Positions among the inputs.
+DIAMETERS = slice(0, 22)
+LENGTHS = slice(22, 44)
+RESISTANCES = slice(44, 50)  # mmHg s/mL
+STENOSES = slice(50, 58)
+SCALE = 58  # of every outlet's resistance outside the circle of Willis
+AGE = 59
 CAROTID_DIAMETERS = [ARTERIES.index(name) for name in CAROTIDS]
-FLOWS, PRESSURES, ARM = slice(0, 22), slice(22, 45), 44
+
+# Each of STENOSIS_FIELDS, for the right side and then the left.
+VISCOUS = slice(50, 58, 4)
+DISTAL = slice(51, 58, 4)
+RATIO = slice(52, 58, 4)
+KT = slice(53, 58, 4)
+
+# Positions among the outputs.
+FLOWS = slice(0, 22)
+PRESSURES = slice(22, 45)
+ARM = 44
 OUTLET_FLOWS = [ARTERIES.index(name) for name in OUTLETS]
 
 # Of the flow to the brain: ACA 12 %, MCA 21 % and PCA 8 % a side (Zarrinkoob et al. 2015).
 OUTLET_SHARES = np.array([12, 12, 21, 21, 8, 8]) / 82
+# Of the six outlets in parallel [mmHg s/mL]. A chosen figure: 64 mmHg drives 12 mL/s through it.
+TYPICAL_BRAIN_RESISTANCE = 5.3
+
+# An input has a physical meaning if _LOWEST <= value < _TOO_HIGH.
+_LOWEST = np.full(len(INPUTS), np.finfo(float).tiny)
+_LOWEST[VISCOUS] = _LOWEST[RATIO] = _LOWEST[KT] = 0.0  # as in an intact carotid
+_TOO_HIGH = np.full(len(INPUTS), np.inf)
+_TOO_HIGH[RATIO] = 100.0
+_ROWS_PER_CHECK = 4096  # so that they fit the CPU's cache
 
 
 def flow_of(artery: str) -> int:
@@ -68,92 +88,43 @@ def pressure_of(artery: str) -> int:
 def typical_inputs() -> Array:
     """A 25-year-old with a complete circle of typical sizes, and no stenosis."""
     inputs = np.zeros((1, len(INPUTS)))
-    inputs[:, DIAMETERS], inputs[:, LENGTHS] = SIZES["diameter_mm"], SIZES["length_mm"]
-    inputs[:, RESISTANCES] = 5.3 / OUTLET_SHARES
-    inputs[:, [SCALE, AGE]] = 1.0, 25.0
+    inputs[:, DIAMETERS] = SIZES["diameter_mm"]
+    inputs[:, LENGTHS] = SIZES["length_mm"]
+    inputs[:, RESISTANCES] = TYPICAL_BRAIN_RESISTANCE / OUTLET_SHARES
+    inputs[:, SCALE] = 1.0
+    inputs[:, AGE] = 25.0
     make_intact(inputs, True)
     return inputs[0]
-
-
-def _in_order(inputs: Any) -> Any:
-    """Values that carry names are put in the order of `INPUTS`. Others are left as they are."""
-    if isinstance(inputs, list | tuple):  # one row, or rows that may each have names
-        return [row if isinstance(row, list | float) else _in_order(row) for row in inputs]
-    if hasattr(inputs, "coords") and hasattr(inputs, "dims") and not isinstance(inputs, Mapping):
-        return _data_array_in_order(inputs)
-    names = _names(inputs)
-    if not any(isinstance(name, str) for name in names):  # pandas numbers unnamed columns
-        return inputs
-    _check_names(names)
-    columns = [np.asarray(inputs[name], float) for name in INPUTS]
-    return np.stack(np.broadcast_arrays(*columns), axis=-1)
-
-
-def _names(inputs: Any) -> list[Any]:
-    """Of a mapping, a series, a data frame, an Arrow table or a structured array."""
-    if hasattr(inputs, "keys"):
-        return list(inputs.keys())
-    for attribute in ("column_names", "columns"):
-        if hasattr(inputs, attribute):
-            return list(getattr(inputs, attribute))
-    return list(getattr(getattr(inputs, "dtype", None), "names", None) or ())
-
-
-def _data_array_in_order(inputs: Any) -> Any:
-    """xarray labels an axis, as in our data sets, and that axis need not be the last."""
-    for axis in inputs.dims:
-        names = inputs[axis].values.tolist()
-        if set(names) & set(INPUTS):
-            _check_names(names)
-            return inputs.transpose(..., axis).values[..., [names.index(name) for name in INPUTS]]
-    return inputs
-
-
-def _check_names(names: list[Any]) -> None:
-    missing = [name for name in INPUTS if name not in names]
-    faults = {
-        "unknown": [f"{n}{suggestion(str(n), missing)}" for n in names if n not in INPUTS],
-        "missing": missing,
-        "given twice": [name for name, count in Counter(names).items() if count > 1],
-    }
-    listed = [
-        f"{fault}: {', '.join(found[:3])}{' and more' * (len(found) > 3)}"
-        for fault, found in faults.items()
-        if found
-    ]
-    if listed:
-        raise InputError(
-            f"inputs: {'; '.join(listed)}. Use the names in hemosim.INPUTS, or pass a plain array "
-            "in their order"
-        )
 
 
 def as_inputs(inputs: Inputs) -> Array:
     """`inputs` as an (n, 60) array, refusing values that have no physical meaning."""
     try:
-        array = np.ascontiguousarray(np.atleast_2d(_in_order(inputs)), float)
-    except InputError:
+        ordered = named_rows.in_order(inputs, INPUTS, "inputs", names_in="hemosim.INPUTS")
+        array = np.ascontiguousarray(np.atleast_2d(ordered), float)
+    except InputError:  # a ValueError too, whose message is already the right one
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"inputs: not an array of numbers: {error}") from None
     if array.ndim != 2 or array.shape[1] != len(INPUTS):
         raise InputError(f"inputs: expected shape (n, {len(INPUTS)}), not {array.shape}")
-    for first in range(0, len(array), 4096):  # in parts that fit the cache
-        part = array[first : first + 4096]
-        if (good := (part >= _LEAST) & (part < _BEYOND)).all():
-            continue
-        sample, index = np.argwhere(~good)[0] + (first, 0)
-        rule = "above 0" if _LEAST[index] else "at least 0"
-        rule += " and below 100" if _BEYOND[index] == 100 else " and finite"
-        raise InputError(
-            f"inputs: row {sample}, {INPUTS[index]}: {array[sample, index]:g} must be {rule}"
-        )
+    _check_ranges(array)
     return array
 
 
-_LEAST, _BEYOND = np.full(len(INPUTS), np.finfo(float).tiny), np.full(len(INPUTS), np.inf)
-_LEAST[VISCOUS] = _LEAST[RATIO] = _LEAST[KT] = 0.0
-_BEYOND[RATIO] = 100.0
+def _check_ranges(inputs: Array) -> None:
+    for first in range(0, len(inputs), _ROWS_PER_CHECK):
+        rows = inputs[first : first + _ROWS_PER_CHECK]
+        valid = (rows >= _LOWEST) & (rows < _TOO_HIGH)
+        if valid.all():
+            continue
+        row, column = np.argwhere(~valid)[0]
+        lower = "above 0" if _LOWEST[column] else "at least 0"
+        upper = "below 100" if _TOO_HIGH[column] == 100 else "finite"
+        raise InputError(
+            f"inputs: row {first + row}, {INPUTS[column]}: "
+            f"{rows[row, column]:g} must be {lower} and {upper}"
+        )
 
 
 def intact(inputs: Array) -> NDArray[np.bool_]:
@@ -161,8 +132,9 @@ def intact(inputs: Array) -> NDArray[np.bool_]:
     return (inputs[:, VISCOUS] == 0) & (inputs[:, RATIO] == 0)
 
 
-def make_intact(inputs: Array, sides: Any) -> None:
+def make_intact(inputs: Array, sides: bool | Sequence[bool] | NDArray[np.bool_]) -> None:
     """Remove the stenoses where `sides`, which broadcasts to (n, side), is true."""
+    where = np.asarray(sides)
     for field in (VISCOUS, RATIO, KT):
-        np.copyto(inputs[:, field], 0.0, where=sides)
-    np.copyto(inputs[:, DISTAL], inputs[:, CAROTID_DIAMETERS], where=sides)
+        np.copyto(inputs[:, field], 0.0, where=where)
+    np.copyto(inputs[:, DISTAL], inputs[:, CAROTID_DIAMETERS], where=where)

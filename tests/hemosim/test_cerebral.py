@@ -1,3 +1,5 @@
+"""The closed loop under the 60 inputs: accuracy, conservation, stenoses and bad inputs."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -106,7 +108,8 @@ def test_default_settings_are_close_to_a_converged_solution(samples):
 
 
 def test_an_edited_heart_rate_is_solved_as_closely(samples, edited_network):
-    path, inputs = edited_network("rate_per_min: 60", "rate_per_min: 95"), samples[0][:8]
+    path = edited_network("rate_per_min: 60", "rate_per_min: 95")
+    inputs = samples[0][:8]
     outputs = hemosim.solve(inputs, path).outputs
     error = np.abs(outputs - hemosim.solve(inputs, path, resolution=FINE).outputs)
     assert error[:, variables.FLOWS].mean() < 0.15 and error[:, variables.PRESSURES].mean() < 0.06
@@ -135,7 +138,8 @@ def test_a_stenosis_loses_what_young_and_tsai_say(network):
     inputs = variables.typical_inputs()
     inputs[variables.STENOSES][:4] = 3.0, 5.0, 75, 1.52
     run = hemosim.simulate(inputs=inputs, steps=1000, cell_ms=2)
-    flow, area = run.flow_ml_min[:, run.vessels.index("r_ica1")] * 1e-6 / 60, np.pi * 0.0025**2
+    flow = run.flow_ml_min[:, run.vessels.index("r_ica1")] * 1e-6 / 60  # m3/s
+    area = np.pi * 0.0025**2  # m2
     loss = (
         1.52 * 1060 / (2 * area**2) * (1 / 0.25**2 - 1) ** 2 * flow * abs(flow) * units.PA
         + 3.0 * flow * 1e6

@@ -1,3 +1,5 @@
+"""The sampling designs, and the steady model that calibrates the clinical one."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,7 +32,8 @@ def test_scenarios_take_turns_and_survive_a_redraw(design, network):
 
 
 def test_table_2_is_uniform_and_bounds_the_viscous_resistance():
-    inputs, domain = fresh("paper", 4000, 1)[3::4], designs.DOMAINS["paper"]
+    inputs = fresh("paper", 4000, 1)[3::4]  # those with two stenoses
+    domain = designs.DOMAINS["paper"]
     shares = (inputs - domain.low) / (domain.high - domain.low)
     shares[:, variables.VISCOUS] = inputs[:, variables.VISCOUS] / np.minimum(
         0.812 / (1 - inputs[:, variables.RATIO] / 100) ** 4, 500
@@ -39,11 +42,9 @@ def test_table_2_is_uniform_and_bounds_the_viscous_resistance():
 
 
 def test_the_clinical_design_has_what_table_2_lacks():
-    inputs, clinical, paper = (
-        fresh("clinical", 4000, 1),
-        designs.DOMAINS["clinical"],
-        designs.DOMAINS["paper"],
-    )
+    inputs = fresh("clinical", 4000, 1)
+    clinical = designs.DOMAINS["clinical"]
+    paper = designs.DOMAINS["paper"]
     assert (clinical.low <= paper.low).all() and (clinical.high >= paper.high).all()
     communicating = inputs[:, [variables.flow_of(name) for name in ("acoa", "r_pcoa", "l_pcoa")]]
     assert (communicating == variables.ABSENT_MM).any(axis=1).mean() > 0.2
@@ -51,7 +52,8 @@ def test_the_clinical_design_has_what_table_2_lacks():
 
 
 def test_the_steady_model_is_near_the_solver_and_inverts_itself(network):
-    model, inputs = steady.fitted_to(network), fresh("paper", 64, 2)
+    model = steady.fitted_to(network)
+    inputs = fresh("paper", 64, 2)
     outputs = model.outputs(inputs)
     assert np.abs(outputs - hemosim.solve(inputs).outputs).mean() < 1.5
     found = model.resistances(inputs, outputs[:, [*variables.OUTLET_FLOWS, variables.ARM]])

@@ -1,16 +1,24 @@
-"""The 22 arteries as a steady network of nonlinear resistors, solved by Newton's method in lanes.
+"""The 22 arteries as a steady circuit of nonlinear resistors, solved by Newton's method in lanes.
 
 Links are the 22 arteries (each with its stenosis or outlet), the two external carotids and the
-supply from the heart. Heads are total pressures above that of the upper body's arterioles, which
-are the ground. Along a link
+supply from the heart. A node's head H is its total pressure above that of the upper body's
+arterioles, which are the ground. Flows balance at each node, and along each link
 
-    drop = (fixed + wall / s^4) q + loss q sqrt(q^2 + 2 p^2) - push
+    H_start - H_end + push = (R + R_wall w) q + K q sqrt(q^2 + 2 p^2)
 
-where s = r/r0, and p is the RMS pulse of the flow, which raises the mean of a quadratic loss. The
-pulse comes from one linear solve with the magnitudes of the impedances.
+q       `flow`: the mean, positive from start to end [mL/s]
+p       `pulse`: the RMS of the flow about its mean, which raises the mean of a quadratic loss
+R       `resistance` of a stenosis, an outlet or the rest of the body [mmHg s/mL]
+R_wall  `friction`: the artery's own resistance at its reference area A0 [mmHg s/mL]
+w       `distension_factor`: (A0 / A)^2, by which a distended artery resists less
+K       `loss`: separation behind a stenosis, or the dynamic pressure at an outlet [mmHg s^2/mL^2]
+push    a source of pressure, which only the supply has [mmHg]
+
+This reduction is our own. It only has to be near the full model, so the constants said to be
+chosen are round figures; but trained surrogates depend on every one of them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,249 +26,357 @@ from numpy.typing import NDArray
 from hemosim import units
 from hemosim.cerebral import variables
 from hemosim.cerebral.steady import rest_of_body as body
+from hemosim.cerebral.steady.topology import ARTERIES, SUPPLY, LinkTable
+from hemosim.network import Array
 from hemosim.numerics import elimination, functions
 from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import Lanes, full_like, row
 from hemosim.numerics.workspace import Fields, LaneTable
 from hemosim.physics import bernoulli, stenosis, tube_law
 
-NODES = Fields(scratch="head pulse shunt source")
-LINKS = Fields(
-    scratch="area inverse_stiffness wall fixed loss inertance push "
-    "flow pulse widening conductance middle"
+# `shunt` and `source` belong to `elimination.solve`, which leaves its solution in `source`.
+NODE_FIELDS = Fields(scratch="head pulse shunt source")
+LINK_FIELDS = Fields(
+    scratch="area inverse_stiffness friction resistance loss inertance push "
+    "flow pulse distension_factor conductance mid_pressure"
 )
-DRAIN = Fields(scratch="pressure resistance")  # with no flow to the head, and its rise with it
+# The ground's pressure with no flow to the head, and its rise with that flow.
+DRAIN_FIELDS = Fields(scratch="pressure resistance")
 
-ARTERIES, SUPPLY = len(variables.ARTERIES), len(variables.ARTERIES) + 2
-DIAMETER, LENGTH, RESISTANCE = (
-    variables.DIAMETERS.start,
-    variables.LENGTHS.start,
-    variables.RESISTANCES.start,
-)
-STENOSIS, SCALE, AGE = variables.STENOSES.start, variables.SCALE, variables.AGE
-CAROTID = variables.CAROTID_DIAMETERS[0]
-MM = units.MM
+# The first input of each kind, as a plain integer that Numba can compile in.
+DIAMETER = variables.DIAMETERS.start
+LENGTH = variables.LENGTHS.start
+RESISTANCE = variables.RESISTANCES.start
+STENOSIS = variables.STENOSES.start
+CAROTID = variables.CAROTID_DIAMETERS[0]  # the right one's link; the left one's is next
 
-# The pulse is only a guide, so round figures do.
-PULSE_FREQUENCY = 12.0  # rad/s
-PULSE_MMHG, PULSE_MMHG_PER_YEAR = 15.0, 0.16
-TYPICAL_DROP_MMHG = 20.0
+# Chosen far beyond shut, to keep single precision finite.
+MAX_STENOSIS_RATIO = 0.999
+MAX_STENOSIS_RESISTANCE = 1e9  # mmHg s/mL
+# Chosen limits on radial strain, which keep the area positive while the heads are still far off.
+MIN_STRAIN = -0.2
+MAX_STRAIN = 0.3
+TINY_SQUARE = 1e-20  # under a square root, so that a link without flow can be divided by
+TYPICAL_DROP_MMHG = 20.0  # chosen; it linearises the losses before any flow is known
+
+# The pulse is a single harmonic, driven from the aorta. All of these are chosen.
+PULSE_FREQUENCY = 12.0  # rad/s, about twice the heart's
+PULSE_MMHG = 15.0
+PULSE_MMHG_PER_YEAR = 0.16  # stiffer arteries have a larger pulse
+AORTA_CONDUCTANCE = 20.0  # mL/(s mmHg); so large that the head barely loads the aorta
+# A loss damps the pulse even where there is no mean flow. It is then linearised about half the
+# flow that this pressure would drive through the link and this much more resistance.
+SWING_MMHG = 5.0
+SWING_RESISTANCE = 4.0  # mmHg s/mL
 
 
 class Circuit(NamedTuple):
+    """All that the kernels work on: scratch for one pack of samples, then the constants."""
+
     nodes: LaneTable  # the last is the ground
     edges: LaneTable
     links: LaneTable
     drain: LaneTable
     values: LaneTable  # one pack of inputs or results
-    per_lane: NDArray[np.float32]  # the same memory as `values`
+    per_lane: NDArray[np.float32]  # the same memory as `values`, as (value, lane)
     order: elimination.Order
-    link_laws: NDArray[Any]
-    outlets: NDArray[np.uint32]
+    link_table: LinkTable
+    outlets: NDArray[np.uint32]  # their links
     expansion: NDArray[np.int64]  # artery, link and sign: each flow as a sum of independent ones
-    surroundings: NDArray[np.float32]
+    body_coefficients: NDArray[np.float32]  # from `rest_of_body.fit`
     density: float
 
 
 @inline
-def given(c: Circuit, index: int) -> Lanes:
-    return row(c.values, index).value
+def input_at(circuit: Circuit, index: int) -> Lanes:
+    return row(circuit.values, index).value
 
 
 @inline
-def take(c: Circuit, source: NDArray[Any], first: int, offset: int) -> None:
-    """Rows of `source` into the lanes; lanes past its end repeat its last row."""
-    for lane in range(c.per_lane.shape[1]):
-        sample = min(first + lane, len(source) - 1)
-        for i in range(source.shape[1]):
-            c.per_lane[offset + i, lane] = source[sample, i]
+def read_pack(circuit: Circuit, samples: Array, first: int, offset: int) -> None:
+    """Copy samples from `first` on to the values from `offset` on. Spare lanes repeat the last."""
+    for lane in range(circuit.per_lane.shape[1]):
+        sample = min(first + lane, len(samples) - 1)
+        for i in range(samples.shape[1]):
+            circuit.per_lane[offset + i, lane] = samples[sample, i]
 
 
 @inline
-def load_of(c: Circuit) -> Lanes:
-    return given(c, SCALE) / (1.0 + given(c, SCALE))
+def body_load(circuit: Circuit) -> Lanes:
+    """The scale of the body's resistances, mapped to (0, 1) as in `rest_of_body`."""
+    scale = input_at(circuit, variables.SCALE)
+    return scale / (1.0 + scale)
 
 
 @inline
-def around(c: Circuit, quantity: int, load: Lanes) -> Lanes:
-    return body.evaluate(c.surroundings, quantity, load, given(c, AGE))
+def body_value(circuit: Circuit, quantity: int, load: Lanes) -> Lanes:
+    """One of the quantities of `rest_of_body`, at the samples' ages."""
+    age = input_at(circuit, variables.AGE)
+    return body.evaluate(circuit.body_coefficients, quantity, load, age)
 
 
 @inline
-def set_up(c: Circuit) -> None:
-    """Coefficients of the links from the inputs in `values`."""
-    age, load = given(c, AGE), load_of(c)
+def set_up(circuit: Circuit) -> None:
+    """Coefficients of the links from the inputs in `values`, with everything at rest."""
+    age = input_at(circuit, variables.AGE)
+    load = body_load(circuit)
     zero = full_like(age, 0.0)
-    for i in range(len(c.links)):
-        link = row(c.links, i)
-        link.wall = link.fixed = link.loss = link.inertance = link.push = link.flow = link.pulse = (
-            zero
-        )
-        link.widening = zero + 1.0
+    for i in range(len(circuit.links)):
+        link = row(circuit.links, i)
+        link.friction = link.resistance = link.loss = link.inertance = zero
+        link.push = link.flow = link.pulse = zero
+        link.distension_factor = zero + 1.0
+    _set_up_arteries(circuit, age)
+    _set_up_carotids(circuit, load)
+    _set_up_outlets(circuit)
+    _set_up_supply(circuit, load)
+    for i in range(len(circuit.nodes)):
+        row(circuit.nodes, i).head = zero
+
+
+@inline
+def _set_up_arteries(circuit: Circuit, age: Lanes) -> None:
+    """Uniform tubes of radius r and length l [cm], with the wall of `network.Wall`.
+
+        beta = (a exp(rate r) + b) s^2,    R_wall = f l / A0^2,    L = rho l / A0
+
+    s is the wave speed relative to that at the reference age, and f is `Network.friction`.
+    """
     for i in range(ARTERIES):
-        link, law = row(c.links, i), c.link_laws[i]
-        radius, length = given(c, DIAMETER + i) * (MM / 2), given(c, LENGTH + i) * MM
-        speed = law.speed_0 + age * (law.speed_1 + age * law.speed_2)
-        stiffness = (
-            (law.wall_a * functions.exponential(law.wall_rate * radius) + law.wall_b)
-            * speed
-            * speed
-        )
-        link.inverse_stiffness = 1.0 / np.minimum(stiffness, law.wall_cap)
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        radius = input_at(circuit, DIAMETER + i) * (units.MM / 2)
+        length = input_at(circuit, LENGTH + i) * units.MM
+        speed = spec.speed_0 + age * (spec.speed_1 + age * spec.speed_2)
+        decay = functions.exponential(spec.wall_rate * radius)
+        stiffness = (spec.wall_a * decay + spec.wall_b) * speed * speed
+        link.inverse_stiffness = 1.0 / np.minimum(stiffness, spec.wall_cap)
         link.area = np.pi * radius * radius
         inverse_area = 1.0 / link.area
-        link.wall = law.friction * length * inverse_area * inverse_area
-        link.inertance = c.density * length * inverse_area
+        link.friction = spec.friction * length * inverse_area * inverse_area
+        link.inertance = circuit.density * length * inverse_area
+
+
+@inline
+def _set_up_carotids(circuit: Circuit, load: Lanes) -> None:
+    """The stenoses of the internal carotids, and the resistances of the external ones."""
     for side in range(2):
-        link, first = row(c.links, CAROTID + side), STENOSIS + 4 * side
-        radius = given(c, first + 1) * (MM / 2)
-        ratio = np.minimum(0.01 * given(c, first + 2), 0.999)
-        link.fixed = np.minimum(given(c, first), 1e9)
-        link.loss = stenosis.separation_loss(
-            np.pi * radius * radius, ratio, given(c, first + 3), c.density
-        )
-        row(c.links, ARTERIES + side).fixed = 1.0 / around(c, body.EXTERNAL_CAROTID, load)
-    for i in range(len(c.outlets)):
-        link = row(c.links, c.outlets[i])
-        link.fixed = given(c, RESISTANCE + i)
-        link.loss = bernoulli.dynamic_pressure(1.0 / link.area, c.density)
-    supply, drain = row(c.links, SUPPLY), row(c.drain, 0)
-    drain.pressure, drain.resistance = (
-        around(c, body.DRAIN, load),
-        around(c, body.DRAIN_RESISTANCE, load),
-    )
-    supply.fixed = around(c, body.RESISTANCE, load) + drain.resistance
-    supply.push = around(c, body.PRESSURE, load) + around(c, body.ARM_DROP, load) - drain.pressure
-    for i in range(len(c.nodes)):
-        row(c.nodes, i).head = zero
+        internal = row(circuit.links, CAROTID + side)
+        first = STENOSIS + 4 * side  # then in the order of `variables.STENOSIS_FIELDS`
+        radius = input_at(circuit, first + 1) * (units.MM / 2)
+        ratio = np.minimum(0.01 * input_at(circuit, first + 2), MAX_STENOSIS_RATIO)
+        internal.resistance = np.minimum(input_at(circuit, first), MAX_STENOSIS_RESISTANCE)
+        area = np.pi * radius * radius
+        k_t = input_at(circuit, first + 3)
+        internal.loss = stenosis.separation_loss(area, ratio, k_t, circuit.density)
+
+        external = row(circuit.links, ARTERIES + side)
+        external.resistance = 1.0 / body_value(circuit, body.EXTERNAL_CAROTID, load)
 
 
 @inline
-def drain_pressure(c: Circuit) -> Lanes:
-    return row(c.drain, 0).pressure + row(c.drain, 0).resistance * row(c.links, SUPPLY).flow
+def _set_up_outlets(circuit: Circuit) -> None:
+    """A Windkessel sees the static pressure, so the dynamic part of the head is lost."""
+    for i in range(len(circuit.outlets)):
+        link = row(circuit.links, circuit.outlets[i])
+        link.resistance = input_at(circuit, RESISTANCE + i)
+        link.loss = bernoulli.dynamic_pressure(1.0 / link.area, circuit.density)
 
 
 @inline
-def balance(c: Circuit) -> None:
-    """Change the heads by `source` so that the flows balance, each link following its conductance."""
-    ground = len(c.nodes) - 1
-    for i in range(len(c.nodes)):
-        node = row(c.nodes, i)
+def _set_up_supply(circuit: Circuit, load: Lanes) -> None:
+    """The body as a source of pressure behind a resistance, between the ground and the aorta."""
+    supply = row(circuit.links, SUPPLY)
+    drain = row(circuit.drain, 0)
+    drain.pressure = body_value(circuit, body.DRAIN, load)
+    drain.resistance = body_value(circuit, body.DRAIN_RESISTANCE, load)
+    supply.resistance = body_value(circuit, body.RESISTANCE, load) + drain.resistance
+    arm_pressure = body_value(circuit, body.PRESSURE, load)
+    aortic_pressure = arm_pressure + body_value(circuit, body.ARM_DROP, load)
+    supply.push = aortic_pressure - drain.pressure
+
+
+@inline
+def drain_pressure(circuit: Circuit) -> Lanes:
+    """The ground's pressure at the present flow to the head [mmHg]."""
+    drain = row(circuit.drain, 0)
+    return drain.pressure + drain.resistance * row(circuit.links, SUPPLY).flow
+
+
+@inline
+def balance(circuit: Circuit) -> None:
+    """Nodal analysis: find the changes dH of the heads that balance the flows, and apply
+
+        q <- q + G (dH_start - dH_end)
+
+    with G each link's `conductance`. dH is left in the nodes' `source`.
+    """
+    nodes = circuit.nodes
+    for i in range(len(nodes)):
+        node = row(nodes, i)
         node.shunt = node.source = full_like(node.head, 0.0)
-    for i in range(len(c.links)):
-        link, law = row(c.links, i), c.link_laws[i]
-        row(c.nodes, law.start).source -= link.flow
-        row(c.nodes, law.end).source += link.flow
-        if law.edge >= 0:
-            row(c.edges, law.edge).conductance = link.conductance
+    for i in range(len(circuit.links)):
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        row(nodes, spec.start).source -= link.flow
+        row(nodes, spec.end).source += link.flow
+        if spec.edge >= 0:
+            row(circuit.edges, spec.edge).conductance = link.conductance
         else:
-            row(c.nodes, min(law.start, law.end)).shunt += link.conductance
-    row(c.nodes, ground).source = row(c.nodes, ground).head
-    elimination.solve(c.order, c.nodes, c.edges)
-    for i in range(len(c.links)):
-        link, law = row(c.links, i), c.link_laws[i]
-        link.flow += link.conductance * (
-            row(c.nodes, law.start).source - row(c.nodes, law.end).source
-        )
+            # The ground has the highest number, so this is the link's other end.
+            row(nodes, min(spec.start, spec.end)).shunt += link.conductance
+    ground = row(nodes, len(nodes) - 1)
+    ground.source = ground.head  # zero: the ground is no unknown, and does not move
+    elimination.solve(circuit.order, nodes, circuit.edges)
+    for i in range(len(circuit.links)):
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        change = row(nodes, spec.start).source - row(nodes, spec.end).source
+        link.flow += link.conductance * change
 
 
 @inline
-def wall_resistance(link: Any) -> Lanes:
-    return link.wall * link.widening
+def wall_resistance(link: Lanes) -> Lanes:
+    """R_wall w [mmHg s/mL]."""
+    return link.friction * link.distension_factor
 
 
 @inline
-def effective_flow(link: Any) -> Lanes:
-    return np.sqrt(link.flow * link.flow + 2.0 * link.pulse * link.pulse + 1e-20)
+def effective_flow(link: Lanes) -> Lanes:
+    """sqrt(q^2 + 2 p^2), which stands for |q| in a quadratic loss [mL/s]."""
+    return np.sqrt(link.flow * link.flow + 2.0 * link.pulse * link.pulse + TINY_SQUARE)
 
 
 @inline
-def update_walls(c: Circuit) -> None:
-    """Mid-vessel static pressures, and `widening` = 1/s^4 at them."""
-    drain = drain_pressure(c)
+def update_walls(circuit: Circuit) -> None:
+    """Each artery's static pressure at its middle [mmHg], and w from the tube law there.
+
+        P = P_drain + a H_start + (1 - a) H_end + w ((1/2 - a) R_wall q - rho (q^2 + p^2) / (2 A0^2))
+
+    a is the link's `share`, which reads the head on the side that has no stenosis or outlet.
+    """
+    drain = drain_pressure(circuit)
     for i in range(ARTERIES):
-        link, law = row(c.links, i), c.link_laws[i]
-        head = (
-            law.share * row(c.nodes, law.start).head
-            + (1.0 - law.share) * row(c.nodes, law.end).head
-        )
-        square = (link.flow * link.flow + link.pulse * link.pulse) / (link.area * link.area)
-        beyond_half = (0.5 - law.share) * link.wall * link.flow - 0.5 * c.density * square
-        link.middle = drain + head + beyond_half * link.widening
-        strain = tube_law.strain(link.middle - law.reference_pressure, link.inverse_stiffness)
-        ratio = 1.0 + tube_law.area_gain(np.minimum(np.maximum(strain, -0.2), 0.3))
-        link.widening = 1.0 / (ratio * ratio)
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        start = row(circuit.nodes, spec.start)
+        end = row(circuit.nodes, spec.end)
+        head = spec.share * start.head + (1.0 - spec.share) * end.head
+        flow_squared = link.flow * link.flow + link.pulse * link.pulse
+        velocity_squared = flow_squared / (link.area * link.area)
+        to_middle = (0.5 - spec.share) * link.friction * link.flow
+        dynamic = 0.5 * circuit.density * velocity_squared
+        link.mid_pressure = drain + head + (to_middle - dynamic) * link.distension_factor
+
+        excess_pressure = link.mid_pressure - spec.reference_pressure
+        strain = tube_law.strain(excess_pressure, link.inverse_stiffness)
+        strain = np.minimum(np.maximum(strain, MIN_STRAIN), MAX_STRAIN)
+        area_ratio = 1.0 + tube_law.area_gain(strain)
+        link.distension_factor = 1.0 / (area_ratio * area_ratio)
 
 
 @inline
-def newton_step(c: Circuit, first: bool, outflows_given: bool) -> None:
-    for i in range(len(c.links)):
-        link, law = row(c.links, i), c.link_laws[i]
-        if outflows_given and law.outlet:
+def newton_step(circuit: Circuit, from_rest: bool, outflows_fixed: bool) -> None:
+    """One step on the links' equations, with w and p held, and then `balance`.
+
+        q <- q + (H_start - H_end + push - secant q) / slope
+
+    With e the effective flow, secant = R + R_wall w + K e, and slope = secant + K q^2 / e is the
+    derivative of the drop. At rest a loss has no slope, so it takes its secant at a typical drop.
+    """
+    nodes = circuit.nodes
+    for i in range(len(circuit.links)):
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        if outflows_fixed and spec.outlet:
             link.conductance = full_like(link.flow, 0.0)
             continue
-        secant = slope = link.fixed + wall_resistance(link)
-        if law.outlet or law.carotid:
-            loss = link.loss * link.widening if law.outlet else link.loss
-            if first:
+        secant = slope = link.resistance + wall_resistance(link)
+        if spec.outlet or spec.carotid:
+            # An outlet's dynamic pressure falls as it distends; a stenosis is rigid.
+            loss = link.loss * link.distension_factor if spec.outlet else link.loss
+            if from_rest:
                 slope += np.sqrt(TYPICAL_DROP_MMHG * loss)
             else:
-                size = effective_flow(link)
-                secant += loss * size
-                slope = secant + loss * link.flow * link.flow / size
-        drop = row(c.nodes, law.start).head - row(c.nodes, law.end).head + link.push
+                effective = effective_flow(link)
+                secant += loss * effective
+                slope = secant + loss * link.flow * link.flow / effective
+        drop = row(nodes, spec.start).head - row(nodes, spec.end).head + link.push
         link.conductance = 1.0 / slope
         link.flow += link.conductance * (drop - secant * link.flow)
-    balance(c)
-    for i in range(len(c.nodes) - 1):
-        row(c.nodes, i).head += row(c.nodes, i).source
+    balance(circuit)
+    for i in range(len(nodes) - 1):
+        node = row(nodes, i)
+        node.head += node.source
 
 
 @inline
-def find_pulse(c: Circuit) -> None:
+def _impedance(link: Lanes, spec: np.record) -> Lanes:
+    """|Z| = sqrt(R_p^2 + (omega L)^2) of a link at the pulse's frequency [mmHg s/mL].
+
+    R_p is the resistance to small changes of flow. Of a Windkessel's distal resistance R2 it has
+    the real part, R2 / (1 + (omega R2 C)^2).
+    """
+    resistance = link.resistance + wall_resistance(link)
+    reactance = PULSE_FREQUENCY * link.inertance
+    if spec.outlet:
+        distal = (1.0 - spec.proximal_share) * link.resistance
+        bypass = PULSE_FREQUENCY * spec.compliance * distal
+        resistance -= distal * bypass * bypass / (1.0 + bypass * bypass)
+    if spec.outlet or spec.carotid:
+        drive = full_like(resistance, SWING_MMHG)
+        swing = bernoulli.quadratic_flow(drive, resistance + SWING_RESISTANCE, link.loss)
+        typical_flow = np.sqrt(link.flow * link.flow + 0.25 * swing * swing)
+        resistance += 2.0 * link.loss * typical_flow
+    return np.sqrt(resistance * resistance + reactance * reactance)
+
+
+@inline
+def find_pulse(circuit: Circuit) -> None:
+    """p from one linear solve with G = 1 / |Z|, which leaves out the phases."""
+    # `balance` works on `flow`, so the mean flows wait in `pulse` meanwhile.
     for i in range(SUPPLY):
-        link, law = row(c.links, i), c.link_laws[i]
-        resistance, reactance = link.fixed + wall_resistance(link), PULSE_FREQUENCY * link.inertance
-        if law.outlet:
-            distal = (1.0 - law.proximal_share) * link.fixed
-            bypass = PULSE_FREQUENCY * law.compliance * distal
-            resistance -= distal * bypass * bypass / (1.0 + bypass * bypass)
-        if law.outlet or law.carotid:
-            least = bernoulli.quadratic_flow(
-                full_like(resistance, 5.0), resistance + 4.0, link.loss
-            )
-            resistance += 2.0 * link.loss * np.sqrt(link.flow * link.flow + 0.25 * least * least)
-        link.conductance = 1.0 / np.sqrt(resistance * resistance + reactance * reactance)
-        link.pulse, link.flow = link.flow, full_like(link.flow, 0.0)
-    supply = row(c.links, SUPPLY)
-    supply.conductance = full_like(supply.flow, 20.0)
+        link = row(circuit.links, i)
+        link.conductance = 1.0 / _impedance(link, circuit.link_table[i])
+        link.pulse = link.flow
+        link.flow = full_like(link.flow, 0.0)
+    supply = row(circuit.links, SUPPLY)
+    supply.conductance = full_like(supply.flow, AORTA_CONDUCTANCE)
     supply.pulse = supply.flow
-    supply.flow = supply.conductance * (PULSE_MMHG + PULSE_MMHG_PER_YEAR * given(c, AGE))
-    balance(c)
-    for i in range(len(c.links)):
-        link = row(c.links, i)
+    aortic_pulse = PULSE_MMHG + PULSE_MMHG_PER_YEAR * input_at(circuit, variables.AGE)
+    supply.flow = supply.conductance * aortic_pulse
+    balance(circuit)
+    for i in range(len(circuit.links)):
+        link = row(circuit.links, i)
         link.pulse, link.flow = link.flow, link.pulse
-    for i in range(len(c.nodes)):
-        row(c.nodes, i).pulse = row(c.nodes, i).source
+    for i in range(len(circuit.nodes)):
+        node = row(circuit.nodes, i)
+        node.pulse = node.source
 
 
 @inline
-def outlet_resistance(c: Circuit, index: int) -> Lanes:
-    """What the outlet must have to pass its flow at the present head."""
-    link = row(c.links, c.outlets[index])
-    head = row(c.nodes, c.link_laws[c.outlets[index]].start).head
-    return head / link.flow - (link.wall + link.loss * effective_flow(link)) * link.widening
+def outlet_resistance(circuit: Circuit, outlet: int) -> Lanes:
+    """R = H_start / q - (R_wall + K e) w: what passes the outlet's flow at the present head."""
+    index = circuit.outlets[outlet]
+    link = row(circuit.links, index)
+    head = row(circuit.nodes, circuit.link_table[index].start).head
+    total = head / link.flow
+    in_artery = link.friction + link.loss * effective_flow(link)
+    return total - in_artery * link.distension_factor
 
 
 @inline
-def solve(c: Circuit, outflows_given: bool) -> None:
-    """A fixed number of steps, so that the result is a smooth function of the inputs."""
-    for step in range(5 if outflows_given else 4):
+def solve(circuit: Circuit, outflows_fixed: bool) -> None:
+    """A fixed, chosen number of steps, so that the result is a smooth function of the inputs."""
+    steps = 5 if outflows_fixed else 4
+    for step in range(steps):
+        # The pulse needs rough mean flows, and the later steps need the pulse.
         if step == 2:
-            if outflows_given:
-                for i in range(len(c.outlets)):
-                    row(c.links, c.outlets[i]).fixed = np.maximum(outlet_resistance(c, i), 0.0)
-            find_pulse(c)
-        newton_step(c, step == 0, outflows_given)
+            if outflows_fixed:
+                for i in range(len(circuit.outlets)):
+                    link = row(circuit.links, circuit.outlets[i])
+                    link.resistance = np.maximum(outlet_resistance(circuit, i), 0.0)
+            find_pulse(circuit)
+        newton_step(circuit, step == 0, outflows_fixed)
         if step:
-            update_walls(c)
+            update_walls(circuit)
