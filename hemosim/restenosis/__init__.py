@@ -1,4 +1,8 @@
-"""In-stent restenosis in two dimensions, after Nikishova et al. (2018). See docs/restenosis.md."""
+"""`simulate`: in-stent restenosis in two dimensions, after Nikishova et al. (2018).
+
+The paper is doi:10.1007/s13239-018-00372-4. docs/restenosis.md has the rules, their sources and
+the calibration.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,18 +18,24 @@ from hemosim.restenosis.flow import Flow
 
 # Raise it with any change to what a run gives: data sets of two versions are never mixed.
 MODEL_VERSION = 1
-# The study's uncertain inputs, and what the model can take.
+# The paper's uncertain inputs. The limits of the depth, round its mean, are unverified.
 RANGES = {
     "velocity_m_s": (0.432, 0.528),
     "depth_mm": (0.09, 0.13),
     "regeneration_days": (15.0, 23.0),
 }
-LIMITS = {"velocity_m_s": (0.1, 0.6), "depth_mm": (0, 0.14), "regeneration_days": (4, 30)}
-RESTENOSIS_MM2 = 0.5 * math.pi / 4 * LUMEN**2
+# What the model can take.
+LIMITS = {
+    "velocity_m_s": (0.1, 0.6),
+    "depth_mm": (0, 0.14),
+    "regeneration_days": (4, 30),
+}
+RESTENOSIS_MM2 = 0.5 * math.pi / 4 * LUMEN**2  # half of the healthy lumen
 
-HOURS, HOURS_APART = 30 * 24, 6
+HOURS = 30 * 24
+HOURS_APART = 6  # between records of the area
 DAYS = np.arange(0, HOURS + 1, HOURS_APART) / 24
-PIXEL_MM = 0.015
+PIXEL_MM = 0.015  # of the map of cells: one radius
 X_MM = np.arange(PIXEL_MM / 2, LENGTH, PIXEL_MM)
 Y_MM = np.arange(PIXEL_MM / 2 - HALF_HEIGHT, HALF_HEIGHT, PIXEL_MM)
 
@@ -54,11 +64,15 @@ class Run:
         """Whether a muscle cell lies at each point of (Y_MM, X_MM)."""
         present = np.zeros((len(Y_MM), len(X_MM)), bool)
         cells = self.agents[self.agents["kind"] >= Kind.CONTRACTILE][:, None, None]
-        around = np.arange(-2, 2)  # a cell reaches under two pixels from its centre
-        rows = np.clip(np.searchsorted(Y_MM, cells["y"]) + around[:, None], 0, len(Y_MM) - 1)
-        columns = np.clip(np.searchsorted(X_MM, cells["x"]) + around, 0, len(X_MM) - 1)
-        inside = np.hypot(X_MM[columns] - cells["x"], Y_MM[rows] - cells["y"]) < cells["radius"]
-        present[tuple(index[inside] for index in np.broadcast_arrays(rows, columns))] = True
+        offsets = np.arange(-2, 2)  # a cell reaches under two pixels from its centre
+        rows = np.searchsorted(Y_MM, cells["y"]) + offsets[:, None]
+        columns = np.searchsorted(X_MM, cells["x"]) + offsets
+        rows = np.clip(rows, 0, len(Y_MM) - 1)
+        columns = np.clip(columns, 0, len(X_MM) - 1)
+        distance = np.hypot(X_MM[columns] - cells["x"], Y_MM[rows] - cells["y"])
+        inside = distance < cells["radius"]
+        rows, columns = np.broadcast_arrays(rows, columns)
+        present[rows[inside], columns[inside]] = True
         return present
 
 
@@ -84,18 +98,26 @@ def simulate(
     )
     stented = stent.deploy(depth_mm, settings.max_hoop_strain)
     tissue = growth.Tissue.of(stented, np.random.default_rng(seed), settings.force_tolerance)
-    total, flow = len(stented), Flow(velocity_m_s, settings.nodes_per_mm)
+    total = len(stented)
     growth.injure(tissue, total)
-    coverages = growth.coverage(np.arange(1, HOURS + 1) / 24, scenario, regeneration_days)
-    lumens, shear_pa = [lumen.area_mm2(tissue.outline)], np.empty_like(tissue.outline)
+    flow = Flow(velocity_m_s, settings.nodes_per_mm)
+    days = np.arange(1, HOURS + 1) / 24
+    coverages = growth.coverage(days, scenario, regeneration_days)
+    lumen_areas = [lumen.area_mm2(tissue.outline)]
+    shear_pa = np.empty_like(tissue.outline)
+
     grow = growth.grow.compiled_for(tissue, total, coverages, shear_pa)
+    # The kernel runs for as long as neither a record nor a flow is due.
     step = math.gcd(HOURS_APART, settings.hours_between_flows)
     for hour in range(0, HOURS, step):
+        # Once no cell cycles, nothing changes any more.
         if (tissue.agents["kind"][:total] == Kind.CYCLING).any():
             if hour % settings.hours_between_flows == 0:
                 shear_pa[:] = flow.wall_shear_pa(tissue.outline)
-            if not (total := grow(tissue, total, coverages[hour : hour + step], shear_pa)):
+            total = grow(tissue, total, coverages[hour : hour + step], shear_pa)
+            if not total:
                 raise Rejected("no_equilibrium")
         if (hour + step) % HOURS_APART == 0:
-            lumens.append(lumen.area_mm2(tissue.outline))
-    return Run(lumens[0] - np.array(lumens), tissue.agents[:total].copy())
+            lumen_areas.append(lumen.area_mm2(tissue.outline))
+    neointima_mm2 = lumen_areas[0] - np.array(lumen_areas)
+    return Run(neointima_mm2, tissue.agents[:total].copy())

@@ -1,15 +1,19 @@
-"""The discs that tissue and stent are made of. Lengths are in mm, and the axis of the artery is y = 0."""
+"""The discs that tissue and stent are made of, and the sizes of the artery.
+
+Lengths are in mm. x runs along the artery, whose axis is y = 0.
+"""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+# The pig's coronary artery of Nikishova et al. (2018).
 LENGTH = 1.5
 LUMEN = 1.0  # across, before stenting
-HALF_HEIGHT = 0.78  # of a box that holds the stented walls
-CELL_RADIUS = 0.015
+
+HALF_HEIGHT = 0.78  # of a box chosen to hold the stented walls
+CELL_RADIUS = 0.015  # as in ISR3D, the successor of the paper's model
 
 
 class Kind(IntEnum):
@@ -28,13 +32,13 @@ AGENT = np.dtype(
         ("x", float),
         ("y", float),
         ("radius", float),
-        ("rest_x", float),
+        ("rest_x", float),  # where it lay in the healthy wall
         ("rest_y", float),
         ("hoop", float),  # stiffness of the pull towards rest_y; 0 but in the original wall
         ("unrest", float),  # about the largest that the net force on it can be
         ("pressure", float),  # compressive contact forces over its diameter
-        ("age_h", float),
-        ("g1_h", float),
+        ("age_h", float),  # since its cycle began
+        ("g1_h", float),  # the length of its phase of growth
         ("angle", float),  # along which it will divide
         ("covered_at", float),  # the wall's endothelial coverage from which it is covered
         ("kind", np.int8),
@@ -43,13 +47,17 @@ AGENT = np.dtype(
     ],
     align=True,
 )
-Agents = NDArray[Any]
+Agents = NDArray[np.void]
+Agent = np.record  # one of them in a kernel, where its fields are attributes
 
 
-def discs(kind: Kind, x: Any, y: Any, radius: float) -> Agents:
+def discs(kind: Kind, x: ArrayLike, y: ArrayLike, radius: float) -> Agents:
     """Agents of the upper wall."""
-    x, y = (np.ravel(values) for values in np.broadcast_arrays(x, y))
-    agents = np.zeros(len(x), AGENT)
-    agents["kind"], agents["wall"], agents["radius"] = kind, 1, radius
-    agents["x"], agents["y"] = agents["rest_x"], agents["rest_y"] = x, y
+    x, y = np.broadcast_arrays(x, y)
+    agents = np.zeros(x.size, AGENT)
+    agents["kind"] = kind
+    agents["wall"] = 1
+    agents["radius"] = radius
+    agents["x"] = agents["rest_x"] = x.ravel()
+    agents["y"] = agents["rest_y"] = y.ravel()
     return agents

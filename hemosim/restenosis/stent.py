@@ -11,20 +11,25 @@ from hemosim.numerics.jit import Kernel
 from hemosim.restenosis.agents import CELL_RADIUS, LENGTH, LUMEN, Agents, Kind, discs
 from hemosim.restenosis.mechanics import Neighbours, relax
 
+# The layers are those of Nikishova et al. (2018). Other sizes and the limits follow ISR3D, the
+# successor of that model; see docs/restenosis.md.
 LAYERS = 5
+# Equal discs rest sqrt(3) radii apart.
 CELLS_PER_LAYER = round(LENGTH / (math.sqrt(3) * CELL_RADIUS))
 SPACING = LENGTH / CELLS_PER_LAYER
 LAMINA_RADIUS = 0.533 * CELL_RADIUS  # two to a cell
 STRUT_SIDE = 0.09
+MAX_PRESSURE = 1.0  # past which any agent is removed
+MAX_AXIAL_STRAIN = 0.3  # past which the lamina tears
+
+# Numerical, and chosen.
 PUSH = 0.01  # of the strut, between equilibria
-TOLERANCE = 5e-6
-# An agent is removed past this pressure, and one of the lamina past this strain along the wall.
-MAX_PRESSURE, MAX_AXIAL_STRAIN = 1.0, 0.3
+TOLERANCE = 5e-6  # on the net force
 
 
 @Kernel
-def _relax(agents: Agents, lists: Neighbours) -> bool:
-    return relax(agents, len(agents), lists, TOLERANCE)
+def _relax(agents: Agents, neighbours: Neighbours) -> bool:
+    return relax(agents, len(agents), neighbours, TOLERANCE)
 
 
 def _settle(agents: Agents) -> None:
@@ -37,21 +42,22 @@ def healthy_wall() -> Agents:
     """The upper wall at rest: the lamina, lining hexagonally packed smooth muscle."""
     along = (np.arange(2 * CELLS_PER_LAYER) + 0.5) * SPACING / 2
     lamina = discs(Kind.LAMINA, along, LUMEN / 2 + LAMINA_RADIUS, LAMINA_RADIUS)
+    # The distances between layers are only a start, from which the wall settles.
     first = LUMEN / 2 + LAMINA_RADIUS + 1.27 * CELL_RADIUS
-    layers = [
-        discs(
-            Kind.CONTRACTILE,
-            np.arange(layer % 2 / 2, CELLS_PER_LAYER + 0.1) * SPACING,
-            first + 1.5 * CELL_RADIUS * layer,
-            CELL_RADIUS,
-        )
-        for layer in range(LAYERS)
-    ]
+    layers = []
+    for layer in range(LAYERS):
+        stagger = layer % 2 / 2
+        x = np.arange(stagger, CELLS_PER_LAYER + 0.1) * SPACING  # up to and including the end
+        y = first + 1.5 * CELL_RADIUS * layer
+        layers.append(discs(Kind.CONTRACTILE, x, y, CELL_RADIUS))
     wall = np.concatenate([lamina, *layers], dtype=lamina.dtype)
-    wall["pinned"] = np.minimum(wall["x"], LENGTH - wall["x"]) < 0.6 * SPACING
+    to_nearest_end = np.minimum(wall["x"], LENGTH - wall["x"])
+    wall["pinned"] = to_nearest_end < 0.6 * SPACING  # the outermost of each layer
+    # Each agent stands for a ring round the artery, of cross-section pi r^2 and radius y.
     wall["hoop"] = np.pi * (wall["radius"] / wall["y"]) ** 2
     _settle(wall)
-    wall["rest_x"], wall["rest_y"] = wall["x"], wall["y"]
+    wall["rest_x"] = wall["x"]
+    wall["rest_y"] = wall["y"]
     return wall
 
 
@@ -63,14 +69,20 @@ def _strut() -> Agents:
 
 
 def _broken(wall: Agents, max_hoop_strain: float) -> NDArray[np.bool_]:
+    """Agents that are crushed, and those of the lamina that are stretched too far either way."""
     broken = wall["pressure"] > MAX_PRESSURE
-    places = np.flatnonzero(wall["kind"] == Kind.LAMINA)
-    lamina = wall[places]
-    broken[places] |= lamina["y"] / lamina["rest_y"] - 1 > max_hoop_strain
-    at_rest = np.diff(lamina["rest_x"])
-    strain = np.hypot(np.diff(lamina["x"]), np.diff(lamina["y"])) / at_rest - 1
-    torn = (strain > MAX_AXIAL_STRAIN) & (at_rest < 0.75 * SPACING)  # of two that were adjacent
-    broken[places[:-1][torn]] = broken[places[1:][torn]] = True
+    indices = np.flatnonzero(wall["kind"] == Kind.LAMINA)
+    lamina = wall[indices]
+    hoop_strain = lamina["y"] / lamina["rest_y"] - 1
+    broken[indices] |= hoop_strain > max_hoop_strain
+
+    rest_gap = np.diff(lamina["rest_x"])
+    gap = np.hypot(np.diff(lamina["x"]), np.diff(lamina["y"]))
+    # Neighbours rest half a spacing apart. A wider gap is a tear already.
+    adjacent = rest_gap < 0.75 * SPACING
+    torn = adjacent & (gap / rest_gap - 1 > MAX_AXIAL_STRAIN)
+    broken[indices[:-1][torn]] = True
+    broken[indices[1:][torn]] = True
     return broken
 
 
@@ -86,7 +98,9 @@ def deploy(depth_mm: float, max_hoop_strain: float) -> Agents:
             wall = wall[~broken]
             _settle(wall)
     lower = wall.copy()
-    lower["y"], lower["rest_y"], lower["wall"] = -wall["y"], -wall["rest_y"], 0
+    lower["y"] = -wall["y"]
+    lower["rest_y"] = -wall["rest_y"]
+    lower["wall"] = 0
     both = np.concatenate([lower, wall], dtype=wall.dtype)
-    both.flags.writeable = False
+    both.flags.writeable = False  # the cache hands the same array to every run
     return both

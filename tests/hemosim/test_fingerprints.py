@@ -1,3 +1,5 @@
+"""Fingerprints change with every quantity of a network, and not with how it is stored."""
+
 import copy
 from dataclasses import dataclass, fields, is_dataclass, replace
 

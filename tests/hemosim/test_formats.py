@@ -1,3 +1,5 @@
+"""Network and inlet files: what is read from them, and how bad ones are refused."""
+
 import numpy as np
 import pytest
 import yaml

@@ -1,3 +1,5 @@
+"""The restenosis model's flow, mechanics and cell cycle, each against an independent answer."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,7 +30,8 @@ def narrowed(height_mm):
 
 
 def test_a_narrowing_has_high_shear_and_a_sheltered_wake_whatever_came_before():
-    cold, warm = flow.Flow(0.48, 40), flow.Flow(0.48, 40)
+    cold = flow.Flow(0.48, 40)
+    warm = flow.Flow(0.48, 40)
     warm.wall_shear_pa(narrowed(0.1))
     shear = cold.wall_shear_pa(narrowed(0.25))
     # A throat of half the width has at least the shear of a channel of that width, 4 x 11.5 Pa.
@@ -54,9 +57,13 @@ def test_a_contact_pushes_both_discs_alike(r1, r2, share):
 
 def test_a_stented_wall_is_in_equilibrium_by_a_sum_over_all_pairs():
     wall = stent.deploy(0.12, 0.04)
-    place, rest = wall["x"] + 1j * wall["y"], wall["rest_x"] + 1j * wall["rest_y"]
-    apart, r1, r2 = place[:, None] - place, wall["radius"][:, None], wall["radius"]
-    s, at_rest = abs(apart) + np.eye(len(wall)), abs(rest[:, None] - rest)
+    position = wall["x"] + 1j * wall["y"]
+    rest = wall["rest_x"] + 1j * wall["rest_y"]
+    apart = position[:, None] - position
+    r1 = wall["radius"][:, None]
+    r2 = wall["radius"]
+    s = abs(apart) + np.eye(len(wall))  # an agent is put out of its own reach
+    at_rest = abs(rest[:, None] - rest)
     # Heron's formula gives the half chord as a triangle's height.
     heron = (r1 + r2 + s) * (r1 + r2 - s) * (s + r1 - r2) * (s - r1 + r2)
     a = np.where(
@@ -94,10 +101,8 @@ def test_free_cells_divide_after_32_hours_give_or_take_2():
     for seed in range(10):
         tissue, total = lone_cells(seed)
         for hour in range(1, 45):
-            before, total = (
-                total,
-                growth.grow(tissue, total, np.zeros(1), np.zeros_like(tissue.outline)),
-            )
+            before = total
+            total = growth.grow(tissue, total, np.zeros(1), np.zeros_like(tissue.outline))
             hours += [hour] * (total - before)
     # 400 cycles: the standard errors are 0.1 and 0.07 hours.
     assert len(hours) == 400 and np.mean(hours) == pytest.approx(32, abs=0.3)
