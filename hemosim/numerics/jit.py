@@ -20,7 +20,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 import platformdirs
-from numba.core import serialize
+from numba.core import serialize, types
+from numba.core.base import BaseContext
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
@@ -30,6 +31,7 @@ from hemosim.io.atomic import replacing
 
 PACKAGE = Path(__file__).resolve().parents[1]
 DIGEST_BYTES = hashlib.sha256().digest_size
+NAME_DIGITS = 16  # of a digest in a file's name; 64 bits will not collide by chance
 _compiling = threading.Lock()
 
 # For whatever a kernel calls. Without reference counts (no allocation), passing tables is free.
@@ -55,7 +57,7 @@ def code_stamp() -> str:
     digest = hashlib.sha256(repr(target).encode())
     for source in sorted(PACKAGE.rglob("*.py")):
         digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:NAME_DIGITS]
 
 
 def cache_folder() -> Path:
@@ -70,30 +72,32 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._compiled: dict[tuple[types.Type, ...], Callable[..., Any]] = {}
         self._owners: list[CompileResult] = []  # machine code lives as long as these do
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         return self.compiled_for(*args)(*args)
 
-    def compiled_for(self, *args: Any) -> Any:
+    def compiled_for(self, *args: object) -> Callable[..., Any]:
         """The machine code for these argument types. Calling it checks no types."""
         signature = tuple(numba.typeof(arg) for arg in args)
         if signature not in self._compiled:
             with _compiling:
-                if signature not in self._compiled:
+                if signature not in self._compiled:  # another thread may have got there first
                     started = time.perf_counter()
                     self._compiled[signature] = self._compile(signature)
                     Kernel.compile_seconds += time.perf_counter() - started
         return self._compiled[signature]
 
-    def _compile(self, signature: tuple[Any, ...]) -> Any:
+    def _compile(self, signature: tuple[types.Type, ...]) -> Callable[..., Any]:
         dispatcher = numba.njit(
             self.function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
         )
-        name = self.function.__module__, self.function.__qualname__, signature
-        entry = cache_folder() / f"{hashlib.sha256(repr(name).encode()).hexdigest()[:16]}.kernel"
-        if (compiled := _load(entry, dispatcher.targetctx)) is None:
+        identity = (self.function.__module__, self.function.__qualname__, signature)
+        name = hashlib.sha256(repr(identity).encode()).hexdigest()[:NAME_DIGITS]
+        entry = cache_folder() / f"{name}.kernel"
+        compiled = _load(entry, dispatcher.targetctx)
+        if compiled is None:
             dispatcher.compile(signature)
             compiled = dispatcher.overloads[signature]
             _save(entry, compiled)
@@ -102,7 +106,7 @@ class Kernel:
 
 
 # An entry is a SHA-256 digest, then what Numba's own cache would store (numba.core.caching).
-def _load(entry: Path, context: Any) -> CompileResult | None:
+def _load(entry: Path, context: BaseContext) -> CompileResult | None:
     """None if the entry is missing or damaged. Damaged machine code could crash, or be wrong."""
     try:
         content = entry.read_bytes()

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.numerics.jit import cpu_features
 
-ALIGNMENT = 64
+ALIGNMENT = 64  # bytes: a cache line, so that no set of lanes straddles two
 # One register wide: wider lanes would spill. The width has no effect on results.
 VECTOR_BYTES = 64 if "+avx512f" in cpu_features() else 32
-LaneTable = NDArray[Any]
+LaneTable = np.ndarray  # of records whose every field is one set of lanes
 
 
 @dataclass(frozen=True)
@@ -60,20 +59,26 @@ class Workspace:
     def __init__(self, packing: Packing, tables: Mapping[str, tuple[Fields, int]]) -> None:
         self.packing = packing
         self._layout = dict(tables)
-        sizes = [len(fields.names) * count for fields, count in tables.values()]
-        self._first = dict(zip(tables, np.cumsum([0, *sizes]).tolist(), strict=False))
-        size = sum(sizes) * packing.width * np.dtype(packing.dtype).itemsize
+        self._first_row = {}
+        rows = 0
+        for name, (fields, count) in tables.items():
+            self._first_row[name] = rows
+            rows += len(fields.names) * count
+        size = rows * packing.width * np.dtype(packing.dtype).itemsize
+        # NumPy promises no such alignment, so take more and skip to the first aligned byte.
         raw = np.zeros(size + ALIGNMENT, np.uint8)
-        aligned = raw[-raw.ctypes.data % ALIGNMENT :][:size]
+        offset = -raw.ctypes.data % ALIGNMENT
+        aligned = raw[offset : offset + size]
         self.flat = aligned.view(packing.dtype).reshape(-1, packing.width)
 
-    def _view(self, block: NDArray[Any], names: list[str]) -> LaneTable:
+    def _view(self, block: np.ndarray, names: list[str]) -> LaneTable:
         lanes = (self.packing.dtype, (self.packing.width,))
         return block.reshape(-1).view([(name, *lanes) for name in names])
 
     def __getitem__(self, table: str) -> LaneTable:
         fields, count = self._layout[table]
-        block = self.flat[self._first[table] :][: len(fields.names) * count]
+        first = self._first_row[table]
+        block = self.flat[first : first + len(fields.names) * count]
         return self._view(block, fields.names)
 
     @property
@@ -85,9 +90,11 @@ class Workspace:
         """Where a field lies in `flat`."""
         fields, count = self._layout[table]
         names = fields.names
-        return self._first[table] + names.index(field) + len(names) * np.arange(count)
+        first = self._first_row[table] + names.index(field)
+        return first + len(names) * np.arange(count)
 
     def state_rows(self) -> NDArray[np.int64]:
+        """Where all that one beat hands to the next lies in `flat`."""
         rows = [
             self.rows(table, field)
             for table, (fields, _) in self._layout.items()
@@ -96,8 +103,8 @@ class Workspace:
         return np.sort(np.concatenate(rows))
 
     def gather(
-        self, values: Mapping[str, NDArray[Any]], samples: int
-    ) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        self, values: Mapping[str, NDArray[np.float64]], samples: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.floating]]:
         """Turn arrays (sample, record), keyed `table.field`, into rows of `flat` and their values."""
         rows = [self.rows(*key.split(".")) for key in values]
         blocks = [

@@ -1,3 +1,5 @@
+"""Lanes, the sparse solve and the compile cache, against NumPy and edited sources."""
+
 import shutil
 import subprocess
 import sys
@@ -32,7 +34,9 @@ def _multiply_add(table):
 
 def test_lanes_compute_what_numpy_does():
     table = Workspace(DOUBLE, {"t": (Fields(given="x y z"), 1)})["t"]
-    table["x"], table["y"] = x, y = np.random.default_rng(0).normal(size=(2, DOUBLE.width))
+    x, y = np.random.default_rng(0).normal(size=(2, DOUBLE.width))
+    table["x"] = x
+    table["y"] = y
     _formula(table)
     expected = np.where(x > y, np.sqrt(abs(x)) / y, -np.maximum(x, 0.5) * 2 + 1)
     np.testing.assert_allclose(table["z"][0], expected, rtol=1e-14)
@@ -54,11 +58,10 @@ def test_elimination_matches_a_dense_solve(count, loops, seed):
     space = Workspace(
         DOUBLE, {"n": (Fields(given="shunt source"), count), "e": (elimination.EDGES, order.edges)}
     )
-    conductance, (shunt, source) = (
-        10 ** random.uniform(-3, 3, len(ends)),
-        random.uniform(0.1, 1, (2, count)),
-    )
-    space["n"]["shunt"], space["n"]["source"] = shunt[:, None], source[:, None]
+    conductance = 10 ** random.uniform(-3, 3, len(ends))
+    shunt, source = random.uniform(0.1, 1, (2, count))
+    space["n"]["shunt"] = shunt[:, None]
+    space["n"]["source"] = source[:, None]
     space["e"]["conductance"][: len(ends)] = conductance[:, None]
     _solve(order, space["n"], space["e"])
     incidence = np.eye(count)[ends[:, 0]] - np.eye(count)[ends[:, 1]]
@@ -79,8 +82,9 @@ def package_copy(tmp_path):
         "from hemosim.numerics.jit import inline\n@inline\ndef law(x): return x + 1\n"
     )
     (tmp_path / "hemosim/caller.py").write_text(
-        "from hemosim.numerics.jit import Kernel\nfrom hemosim.callee import "
-        "law\n@Kernel\ndef run(x): return law(x)\n"
+        "from hemosim.numerics.jit import Kernel\n"
+        "from hemosim.callee import law\n"
+        "@Kernel\ndef run(x): return law(x)\n"
     )
 
     def run(**environment):
