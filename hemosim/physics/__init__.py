@@ -1,4 +1,5 @@
-"""The laws of the model, in cm, mL, s and mmHg. Each works on floats, arrays and lanes.
+"""The laws of the model, in cm, mL, s and mmHg.
 
-Equations follow Yuhn et al. (2022) and Liang et al. (2009, 2011); docs/model.md sets them out.
+Those marked `inline` work on floats, arrays and lanes alike. Equations follow Yuhn et al. (2022),
+doi:10.1371/journal.pcbi.1009996, and Liang et al. (2009, 2011); docs/model.md sets them out.
 """

@@ -1,12 +1,17 @@
-"""The chambers of the heart, and the other compartments of the closed loop."""
+"""The chambers of the heart, and the other compartments of the closed loop.
 
-from typing import Any
+A chamber has a time-varying elastance, as in Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996.
+
+    V  stressed volume [mL]
+    E  elastance [mmHg/mL]: a passive part, plus an active part times the activation
+    Z  volume scale [mL], of the lungs and the aortic root
+"""
 
 import numpy as np
 
 from hemosim.numerics.functions import exponential
 from hemosim.numerics.jit import inline
-from hemosim.numerics.lanes import Lanes
+from hemosim.numerics.lanes import Lanes, Record
 
 
 @inline
@@ -31,7 +36,12 @@ def atrium_activation(time: Lanes, onset: float, peak: float, period: float) -> 
 
 
 @inline
-def compartment_pressure(law: Any, recoil: Lanes, filling: Lanes) -> Lanes:
-    """Pressure at a given elastic recoil and rate of filling V'."""
-    viscous = law.damping + law.strain_rate_factor * recoil
-    return recoil + viscous * filling + law.outside_pressure
+def compartment_pressure(compartment: Record, recoil: Lanes, filling: Lanes) -> Lanes:
+    """P = recoil + (S + k recoil) V' + P_outside [mmHg].
+
+    V'  `filling` [mL/s]
+    S   damping [mmHg s/mL]
+    k   strain rate factor [s/mL], by which muscle pulls less as it shortens faster
+    """
+    damping = compartment.damping + compartment.strain_rate_factor * recoil
+    return recoil + damping * filling + compartment.outside_pressure

@@ -1,4 +1,10 @@
-"""The elastic wall: pressure against area, and the wave speed that follows."""
+"""The elastic wall: pressure against area, and the wave speed that follows.
+
+    P - P0 = beta (sqrt(A/A0) - 1)
+
+A0 is the area [cm^2] at the reference pressure P0, and beta is the stiffness [mmHg]. This is Eq. 3
+of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996, from Laplace's law for a thin wall.
+"""
 
 import numpy as np
 
@@ -8,7 +14,7 @@ from hemosim.numerics.lanes import Lanes
 
 @inline
 def strain(excess_pressure: Lanes, inverse_stiffness: Lanes) -> Lanes:
-    """Radial strain r/r0 - 1 by the tube law P - P0 = beta (sqrt(A/A0) - 1)."""
+    """Radial strain r/r0 - 1 = (P - P0) / beta."""
     return excess_pressure * inverse_stiffness
 
 
@@ -26,5 +32,5 @@ def wall_pressure(radius_ratio: Lanes, stiffness: Lanes) -> Lanes:
 
 @inline
 def wave_speed(stiffness: Lanes, density: float) -> Lanes:
-    """c0 = sqrt(beta / (2 rho)); at other pressures c = c0 sqrt(r/r0)."""
+    """c0 = sqrt(beta / (2 rho)) [cm/s]; at other pressures c = c0 sqrt(r/r0)."""
     return np.sqrt(stiffness * (0.5 / density))

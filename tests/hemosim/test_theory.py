@@ -17,7 +17,11 @@ TIME = np.linspace(0, 0.5, 2001)
 
 @both_schemes
 def test_steady_drop_is_2_75_times_poiseuilles(scheme):
-    viscosity, radius, length, flow, resistance = 0.0047 * units.PA, 0.15, 10.0, 2.0, 10.0
+    viscosity = 0.0047 * units.PA
+    radius = 0.15
+    length = 10.0
+    flow = 2.0
+    resistance = 10.0
     outlet = Outlet(0, 2, resistance)
     # So stiff that the lumen stays as it is, and a whole period passes in a few thousand steps.
     tube = flow_oracles.tube(
@@ -60,17 +64,15 @@ def test_an_outlet_reflects_by_its_coefficient(scheme, coefficient):
 
 @both_schemes
 def test_a_windkessel_has_its_textbook_impedance(scheme):
-    outlet, omega = (
-        Outlet(0, 2, resistance=1.0, proximal_share=0.1, compliance=0.3),
-        2 * math.pi / 0.5,
-    )
+    outlet = Outlet(0, 2, resistance=1.0, proximal_share=0.1, compliance=0.3)
+    omega = 2 * math.pi / 0.5
     run = hemosim.simulate(
         flow_oracles.tube(TIME, 1 + np.sin(omega * TIME), 0.5, 2000.0, outlet=outlet), scheme=scheme
     )
     harmonic = np.exp(-1j * omega * run.time_s[1:])
-    impedance = (run.pressure_mmhg[1:, 0] @ harmonic) / (
-        run.flow_ml_min[1:, 0] * units.ML_MIN @ harmonic
-    )
+    pressure = run.pressure_mmhg[1:, 0] @ harmonic
+    flow = run.flow_ml_min[1:, 0] * units.ML_MIN @ harmonic
+    impedance = pressure / flow
     assert impedance == pytest.approx(0.1 + 0.9 / (1 + 1j * omega * 0.9 * 0.3), rel=0.01)
 
 
