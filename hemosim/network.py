@@ -5,17 +5,18 @@ Each quantity is stored once, and what depends on it is derived where it is used
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import fingerprints
+from hemosim import fingerprints, legacy_fingerprints
 from hemosim.errors import InputError
 
-MAX_VESSELS = 5000
+MAX_VESSELS = 5000  # our limit on a network file; the built-in loop has 83
 
 Array = NDArray[np.float64]
 
@@ -33,6 +34,8 @@ class Wall(NamedTuple):
 
 @dataclass(frozen=True)
 class Vessel:
+    """An artery between the nodes `start` and `end`. Flow is positive towards `end`."""
+
     name: str
     start: int
     end: int
@@ -40,10 +43,10 @@ class Vessel:
     radius_start: float
     radius_end: float
     wall: Wall
-    reference_pressure: float
+    reference_pressure: float  # P0, at which it has these radii
     friction_factor: float  # the force per volume is this times pi mu U / A; Poiseuille flow has 8
     speed_by_age: tuple[float, float, float] = (1.0, 0.0, 0.0)  # factors of 1, age and age^2
-    radius_by_age: tuple[float, float] = (1.0, 0.0)
+    radius_by_age: tuple[float, float] = (1.0, 0.0)  # factors of 1 and age
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,12 @@ class Compartment:
     """P = recoil(V) (1 + strain_rate_factor V') + damping V' + outside_pressure."""
 
     name: str
-    elastance: float
+    elastance: float  # at rest [mmHg/mL]
     damping: float = 0.0
     outside_pressure: float = 0.0
-    volume_scale: float = 0.0
-    ventricle_elastance: float = 0.0
-    atrium_elastance: float = 0.0
+    volume_scale: float = 0.0  # of an exponential recoil [mL]; 0 makes it linear
+    ventricle_elastance: float = 0.0  # added at the ventricles' full activation
+    atrium_elastance: float = 0.0  # likewise for the atria
     strain_rate_factor: float = 0.0
 
 
@@ -103,7 +106,7 @@ class Loop:
     compartments: tuple[Compartment, ...]
     connections: tuple[Connection, ...]
     root: int
-    stressed_volume: float
+    stressed_volume: float  # in the whole circulation, with arteries counted from P0
     ventricle_peak: float  # the time to peak over the square root of the period
     ventricle_relaxation: float  # as a share of the time to peak
     atrium_onset: float  # as a share of the period
@@ -143,12 +146,14 @@ class Inflow:
 
 @dataclass(frozen=True)
 class Network:
+    """Vessels and their outlets, driven by either a `loop` or an `inflow`."""
+
     vessels: tuple[Vessel, ...]
     outlets: tuple[Outlet, ...]
-    density: float
-    viscosity: float
+    density: float  # [mmHg s^2/cm^2]
+    viscosity: float  # [mmHg s]
     period: float
-    linear_taper: bool
+    linear_taper: bool  # otherwise radii change geometrically along a vessel
     loop: Loop | None = None
     inflow: Inflow | None = None
     source: str = field(default="", repr=False, compare=False)
@@ -164,7 +169,9 @@ class Network:
 
     def has_fingerprint(self, stored: object) -> bool:
         """Whether a data set or model, of this release or an earlier one, has this physics."""
-        return stored == self.fingerprint or str(stored) in fingerprints.old_fingerprints(self)
+        if stored == self.fingerprint:
+            return True
+        return str(stored) in legacy_fingerprints.old_fingerprints(self)
 
     @property
     def friction(self) -> Array:
@@ -191,24 +198,35 @@ class Network:
         return self.names.index(name)
 
 
-def column(items: Any, name: str) -> Array:
+def column(items: Iterable[object], name: str) -> Array:
     """One attribute of vessels, outlets, compartments or connections as an array."""
     return np.array([getattr(item, name) for item in items], float)
 
 
-def node_degrees(vessels: Any) -> Counter[int]:
+def node_degrees(vessels: Iterable[Vessel]) -> Counter[int]:
+    """How many ends of vessels meet at each node."""
     return Counter(node for vessel in vessels for node in (vessel.start, vessel.end))
 
 
 def check(network: Network) -> Network:
     """Refuse a network that cannot be solved as drawn, naming every vessel at fault."""
     inlets = network.inflow.nodes if network.inflow else ()
-    inlets += (network.loop.root,) if network.loop else ()
+    if network.loop:
+        inlets += (network.loop.root,)
+    problems = _vessel_problems(network, inlets) + _boundary_problems(network, inlets)
+    if problems:
+        raise InputError("\n".join(f"{network.source}: {problem}" for problem in problems))
+    return network
+
+
+def _vessel_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
     degrees = node_degrees(network.vessels)
     closed = {outlet.node for outlet in network.outlets}.union(inlets)
     reached = _reachable(network, inlets[0])
     problems = [
-        f"{n}: two vessels have this name" for n, k in Counter(network.names).items() if k > 1
+        f"{name}: two vessels have this name"
+        for name, count in Counter(network.names).items()
+        if count > 1
     ]
     for vessel in network.vessels:
         if vessel.start == vessel.end:
@@ -220,17 +238,20 @@ def check(network: Network) -> Network:
             for node in (vessel.start, vessel.end)
             if degrees[node] == 1 and node not in closed
         ]
-    problems += [
-        f"{network.names[outlet.vessel]}: has an outlet, but other vessels join node {outlet.node}"
-        for outlet in network.outlets
-        if degrees[outlet.node] > 1
-    ]
-    problems += [
-        f"node {n}: exactly one vessel must join the inlet" for n in inlets if degrees[n] != 1
-    ]
-    if problems:
-        raise InputError("\n".join(f"{network.source}: {problem}" for problem in problems))
-    return network
+    return problems
+
+
+def _boundary_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
+    degrees = node_degrees(network.vessels)
+    problems = []
+    for outlet in network.outlets:
+        if degrees[outlet.node] > 1:
+            name = network.names[outlet.vessel]
+            problems.append(f"{name}: has an outlet, but other vessels join node {outlet.node}")
+    for node in inlets:
+        if degrees[node] != 1:
+            problems.append(f"node {node}: exactly one vessel must join the inlet")
+    return problems
 
 
 def _reachable(network: Network, start: int) -> set[int]:
@@ -238,7 +259,8 @@ def _reachable(network: Network, start: int) -> set[int]:
     for vessel in network.vessels:
         joined[vessel.start].add(vessel.end)
         joined[vessel.end].add(vessel.start)
-    reached, front = set(), {start}
+    reached = set()
+    front = {start}
     while front:
         reached |= front
         front = {other for node in front for other in joined[node]} - reached
