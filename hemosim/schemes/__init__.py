@@ -44,6 +44,7 @@ class Scheme:
         return solution
 
 
+# The resolutions are our choice. docs/verification.md has the errors that they leave.
 IMPLICIT = Scheme(
     "implicit",
     for_means=Resolution(steps=64, cell_ms=15.0, tolerance_mmhg=0.003, precision="single"),

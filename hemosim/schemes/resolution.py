@@ -1,9 +1,13 @@
-"""How finely a scheme works."""
+"""How finely a scheme works: its steps, cells, precision and test of periodicity."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from hemosim.errors import InputError
+
+# Puts volumes on the scale of `tolerance_mmhg`: roughly how far a millilitre that has yet to settle
+# moves the arterial pressure.
+MMHG_PER_ML = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,8 @@ class Resolution:
         if self.precision not in ("single", "double"):
             raise InputError(f"precision: {self.precision!r} is not one of single, double")
         for name in ("steps", "cell_ms", "max_beats"):
-            if not getattr(self, name) > 0:
-                raise InputError(f"{name}: must be above 0, not {getattr(self, name)}")
+            value = getattr(self, name)
+            if not value > 0:  # refuses NaN too
+                raise InputError(f"{name}: must be above 0, not {value}")
         if not self.tolerance_mmhg >= 0:
             raise InputError(f"tolerance_mmhg: must be at least 0, not {self.tolerance_mmhg}")

@@ -1,92 +1,38 @@
-"""Setting up the reference scheme: its grid, its stable time step and each sample's coefficients."""
+"""Setting up the reference scheme: its stable time step, and the coefficients of each sample."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemosim.anatomy import Anatomy
 from hemosim.errors import InputError
 from hemosim.network import Array, Network, column
 from hemosim.numerics import periodic
 from hemosim.numerics.workspace import Workspace, packing_for
-from hemosim.physics import tube_law
-from hemosim.schemes import shared, solution
+from hemosim.physics import tube_law, windkessel
+from hemosim.schemes import initial_state, records
+from hemosim.schemes.forcing import forcing_at
 from hemosim.schemes.lax_wendroff import stepping
-from hemosim.schemes.resolution import Resolution
-from hemosim.schemes.solution import Solution
+from hemosim.schemes.lax_wendroff.grid import Grid, grid_of
+from hemosim.schemes.lax_wendroff.system import (
+    ENDS,
+    MIDPOINTS,
+    ODE,
+    POINTS,
+    VESSELS,
+    WINDKESSELS,
+    ExplicitSystem,
+)
+from hemosim.schemes.resolution import MMHG_PER_ML, Resolution
+from hemosim.schemes.solution import Solution, result_tables
 
-SPEED_MARGIN = 1.4  # (c + |U|) / c0 that the time step allows for
-MAX_STEPS = 10_000_000
-
-
-class Grid(NamedTuple):
-    counts: NDArray[np.int64]
-    vessel: NDArray[np.int64]  # of each point
-    position: Array
-    vessel_laws: NDArray[Any]
-    end_laws: NDArray[Any]
-    node_laws: NDArray[Any]
-    outlet_ends: NDArray[np.int64]
-    root_end: int
-
-
-def _records(**columns: Any) -> NDArray[Any]:
-    dtype = np.dtype([(name, values.dtype) for name, values in columns.items()], align=True)
-    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
-
-
-def _grid(network: Network, cell_ms: float, record: bool) -> Grid:
-    vessels = network.vessels
-    counts = shared.cell_counts(network, cell_ms, even=True, follow_taper=record)
-    last = np.cumsum(counts + 1) - 1
-    first, reference = last - counts, column(vessels, "reference_pressure")
-
-    node_of_end = np.concatenate([column(vessels, "start"), column(vessels, "end")])
-    order = np.argsort(node_of_end, kind="stable")
-    nodes, first_end = np.unique(node_of_end[order], return_index=True)
-    kind, reflection = np.full(len(nodes), stepping.JUNCTION), np.zeros(len(nodes))
-    outlets = np.searchsorted(nodes, column(network.outlets, "node"))
-    reflection[outlets] = column(network.outlets, "reflection")
-    kind[outlets] = np.where(np.isnan(reflection[outlets]), stepping.OUTLET, stepping.REFLECTOR)
-    root = np.searchsorted(nodes, network.loop.root if network.loop else 0)
-    inlet = np.full(len(nodes), -1)
-    if network.inflow:
-        inlets = np.searchsorted(nodes, network.inflow.nodes)
-        kind[inlets] = stepping.INLET
-        inlet[inlets] = np.arange(len(inlets))
-    else:
-        kind[root] = stepping.AORTIC_ROOT
-    density = np.full(len(order), network.density)
-    density[first_end[outlets]] = 0.0  # a Windkessel sees the static pressure
-    return Grid(
-        counts,
-        np.repeat(np.arange(len(vessels)), counts + 1),
-        np.concatenate([np.linspace(0, 1, count + 1) for count in counts]),
-        _records(
-            first=first,
-            last=last,
-            reference_pressure=reference,
-            friction=network.friction,
-        ),
-        _records(
-            point=np.concatenate([first, last])[order],
-            midpoint=np.concatenate([first, last - 1])[order],
-            toward=np.repeat([-1.0, 1.0], len(vessels))[order],
-            reference_pressure=np.tile(reference, 2)[order],
-            density=density,
-        ),
-        _records(
-            first=first_end,
-            beyond=np.append(first_end[1:], len(order)),
-            kind=kind,
-            reflection=reflection,
-            inlet=inlet,
-        ),
-        first_end[outlets],
-        int(first_end[root]) if network.loop else 0,
-    )
+# The margins of the time step are our choice.
+SPEED_MARGIN = 1.4  # (c + |U|) / c0 that the CFL condition allows for
+FRICTION_MARGIN = 0.6  # a two-step scheme needs dt times a rate of decay under 2, so 0.5 at least
+WINDKESSEL_MARGIN = 0.5  # Runge-Kutta needs that product under 2.78, so 0.36 at least
+MAX_STEPS = 10_000_000  # in a beat; our limit on what is worth waiting for
+# A wave carries the pressure rho c U, which is about this many mmHg for each cm/s in an artery.
+MMHG_PER_CM_S = 0.5
 
 
 def _stable_steps(anatomy: Anatomy, grid: Grid) -> Array:
@@ -94,111 +40,138 @@ def _stable_steps(anatomy: Anatomy, grid: Grid) -> Array:
     network = anatomy.network
     area, stiffness = anatomy.wall(grid.vessel, grid.position)
     speed = tube_law.wave_speed(stiffness, network.density)
-    friction = grid.vessel_laws["friction"][grid.vessel] / (network.density * area)
-    crossing = SPEED_MARGIN * speed * (grid.counts / anatomy.length)[:, grid.vessel]
+    inverse_dx = (grid.counts / anatomy.length)[:, grid.vessel]
+    crossing_rate = SPEED_MARGIN * speed * inverse_dx
+    friction_rate = grid.vessel_records["friction"][grid.vessel] / (network.density * area)
+    vessel_rate = crossing_rate + FRICTION_MARGIN * friction_rate
+
     proximal, distal = anatomy.windkessels()
-    impedance = (network.density * speed / area)[:, grid.end_laws["point"][grid.outlet_ends]]
-    compliance, inertance = (
+    outlet_points = grid.end_records["point"][grid.outlet_ends]
+    impedance = (network.density * speed / area)[:, outlet_points]
+    outlet_rate = windkessel.fastest_rate(
+        proximal + impedance,
+        distal,
         column(network.outlets, "compliance"),
         column(network.outlets, "inertance"),
     )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        draining = np.where(inertance > 0, distal / inertance, 1 / (distal * compliance))
-        outlets = np.where(
-            compliance > 0, draining + 1 / ((proximal + impedance) * compliance), 0.0
-        )
-    fastest = np.maximum(
-        (crossing + 0.6 * friction).max(axis=1), 0.5 * outlets.max(axis=1, initial=0)
+    steps_per_second = np.maximum(
+        vessel_rate.max(axis=1),
+        WINDKESSEL_MARGIN * outlet_rate.max(axis=1, initial=0),
     )
-    return fastest * network.period
+    return steps_per_second * network.period
 
 
-def _given(anatomy: Anatomy, grid: Grid) -> dict[str, Array]:
+def _end_elements(anatomy: Anatomy, grid: Grid, proximal: Array) -> dict[str, Array]:
+    """What lies between each end and its node: R1, the aortic root's damping, or a stenosis."""
+    resistance, loss, inertance = np.zeros((3, len(anatomy), len(grid.end_records)))
+    resistance[:, grid.outlet_ends] = proximal
+    if loop := anatomy.network.loop:
+        resistance[:, grid.root_end] = loop.compartments[-1].damping
+    end_points = grid.end_records["point"].tolist()
+    first_points = grid.vessel_records["first"]
+    stenosed = [end_points.index(first_points[vessel]) for vessel in anatomy.stenosed]
+    resistance[:, stenosed] = anatomy.stenosis_resistance
+    loss[:, stenosed] = anatomy.stenosis_loss
+    inertance[:, stenosed] = anatomy.stenosis_inertance
+    return {
+        "ends.resistance": resistance,
+        "ends.loss": loss,
+        "ends.inertance": inertance,
+    }
+
+
+def _sample_values(anatomy: Anatomy, grid: Grid) -> dict[str, Array]:
+    """The coefficients and the initial state, as (sample, record) by `table.field`."""
     network = anatomy.network
     area, stiffness = anatomy.wall(grid.vessel, grid.position)
-    between = np.minimum(grid.position + 0.5 / grid.counts[grid.vessel], 1.0)
-    middle_area, middle_stiffness = anatomy.wall(grid.vessel, between)
+    # The midpoint after a vessel's last point is never used.
+    midpoints = np.minimum(grid.position + 0.5 / grid.counts[grid.vessel], 1.0)
+    midpoint_area, midpoint_stiffness = anatomy.wall(grid.vessel, midpoints)
+    end_stiffness = stiffness[:, grid.end_records["point"]]
     proximal, distal = anatomy.windkessels()
-    resistance, loss, inertance = np.zeros((3, len(anatomy), len(grid.end_laws)))
-    resistance[:, grid.outlet_ends] = proximal
-    if network.loop:
-        resistance[:, grid.root_end] = network.loop.compartments[-1].damping
-    points = grid.end_laws["point"].tolist()
-    stenosed = [points.index(grid.vessel_laws["first"][vessel]) for vessel in anatomy.stenosed]
-    resistance[:, stenosed] = anatomy.stenosis_resistance
-    loss[:, stenosed], inertance[:, stenosed] = anatomy.stenosis_loss, anatomy.stenosis_inertance
-
-    first = shared.start(anatomy, proximal, distal)
-    excess = first.pressure - grid.vessel_laws["reference_pressure"][grid.vessel]
-    gained = area * tube_law.area_gain(tube_law.strain(excess, 1 / stiffness))
     spacing = anatomy.length / grid.counts
-    share = np.where(grid.position % 1 == 0, 0.5, 1.0) * spacing[:, grid.vessel]
+
+    pressures = initial_state.arterial_pressures(anatomy, proximal, distal)
+    reference_pressure = grid.vessel_records["reference_pressure"][grid.vessel]
+    strain = tube_law.strain(pressures.arteries - reference_pressure, 1 / stiffness)
+    added_area = area * tube_law.area_gain(strain)
+    is_end = grid.position % 1 == 0
+    trapezoid_weight = np.where(is_end, 0.5, 1.0) * spacing[:, grid.vessel]
+    arterial_volume = (added_area * trapezoid_weight).sum(axis=1)
+    loop = initial_state.loop_state(network, pressures, arterial_volume)
     return {
         "vessels.inverse_spacing": 1 / spacing,
         "points.rest_area": area,
         "points.stiffness": stiffness,
-        "points.area": area + gained,
-        "midpoints.rest_area": middle_area,
-        "midpoints.inverse_stiffness": 1 / middle_stiffness,
-        "ends.speed": tube_law.wave_speed(stiffness[:, points], network.density),
-        "ends.resistance": resistance,
-        "ends.loss": loss,
-        "ends.inertance": inertance,
+        "points.area": area + added_area,
+        "midpoints.rest_area": midpoint_area,
+        "midpoints.inverse_stiffness": 1 / midpoint_stiffness,
+        "ends.speed": tube_law.wave_speed(end_stiffness, network.density),
+        **_end_elements(anatomy, grid, proximal),
         "windkessels.distal": distal,
-        "windkessels.value": first.windkessel_pressure,
-        "volumes.value": shared.start_loop(network, first, (gained * share).sum(axis=1))[0],
+        "windkessels.value": pressures.windkessels,
+        "volumes.value": loop.volume,
     }
 
 
-def _run_alike(
-    anatomy: Anatomy,
+def _watched(network: Network) -> dict[str, float]:
+    """The fields that must repeat from beat to beat, with the factors that turn them to mmHg."""
+    if network.loop:
+        return {"windkessels.value": 1.0, "volumes.value": MMHG_PER_ML}
+    return {"windkessels.value": 1.0, "points.velocity": MMHG_PER_CM_S}
+
+
+def _reservoir(compartments: records.Records) -> int:
+    """The most compliant linear compartment, where added blood changes the pressure least."""
+    is_linear = compartments["volume_scale"] == 0
+    return int(np.argmin(np.where(is_linear, compartments["elastance"], np.inf)))
+
+
+def _system(
+    network: Network,
     grid: Grid,
     probes: list[int],
     resolution: Resolution,
     multiple: int,
     record: bool,
-) -> Solution:
-    network, steps = anatomy.network, resolution.steps * multiple
-    compartments, connections = shared.loop_records(network)
+) -> tuple[ExplicitSystem, Workspace]:
+    """Empty tables, for a beat of `multiple` times the resolution's steps."""
+    steps = resolution.steps * multiple
+    compartments = records.compartment_records(network)
+    connections = records.connection_records(network)
     layout = {
-        "vessels": (stepping.VESSELS, len(network.vessels)),
-        "points": (stepping.POINTS, len(grid.vessel)),
-        "midpoints": (stepping.MIDPOINTS, len(grid.vessel)),
-        "ends": (stepping.ENDS, len(grid.end_laws)),
-        "volumes": (stepping.ODE, len(compartments)),
-        "flows": (stepping.ODE, len(connections)),
-        "windkessels": (stepping.WINDKESSELS, len(network.outlets)),
-        "outflows": (stepping.ODE, len(network.outlets) if network.loop else 0),
-        **solution.result_tables(network, probes, resolution, record),
+        "vessels": (VESSELS, len(network.vessels)),
+        "points": (POINTS, len(grid.vessel)),
+        "midpoints": (MIDPOINTS, len(grid.vessel)),
+        "ends": (ENDS, len(grid.end_records)),
+        "volumes": (ODE, len(compartments)),
+        "flows": (ODE, len(connections)),
+        "windkessels": (WINDKESSELS, len(network.outlets)),
+        "outflows": (ODE, len(network.outlets) if network.loop else 0),
+        **result_tables(network, probes, resolution, record),
     }
     space = Workspace(packing_for(resolution.precision, alone=record), layout)
-    linear = np.where(compartments["volume_scale"] == 0, compartments["elastance"], np.inf)
-    model = stepping.ExplicitSystem(
+    half_steps = np.linspace(0, network.period, 2 * steps + 1)
+    system = ExplicitSystem(
         **{name: space[name] for name in layout},
-        vessel_laws=grid.vessel_laws,
-        end_laws=grid.end_laws,
-        node_laws=grid.node_laws,
-        outlet_laws=shared.outlet_records(network),
-        compartment_laws=compartments,
-        connection_laws=connections,
+        vessel_records=grid.vessel_records,
+        end_records=grid.end_records,
+        node_records=grid.node_records,
+        outlet_records=records.outlet_records(network),
+        compartment_records=compartments,
+        connection_records=connections,
         outlet_ends=grid.outlet_ends,
         root_end=grid.root_end,
         probes=np.array(probes),
-        drive=shared.forcing(network, np.linspace(0, network.period, 2 * steps + 1)),
+        forcing=forcing_at(network, half_steps),
         steps=steps,
         steps_per_trace=multiple,
-        span=network.period / steps,
+        dt=network.period / steps,
         density=network.density,
         stressed_volume=network.loop.stressed_volume if network.loop else 0.0,
-        reservoir=int(np.argmin(linear)) if network.loop else 0,
+        reservoir=_reservoir(compartments) if network.loop else 0,
     )
-    watched = {"windkessels.value": 1.0}
-    watched |= {"volumes.value": shared.MMHG_PER_ML} if network.loop else {"points.velocity": 0.5}
-    stopping = resolution.tolerance_mmhg, resolution.max_beats
-    stream, mixer = periodic.prepare(space, _given(anatomy, grid), len(anatomy), watched, *stopping)
-    stepping.run(model, stream, mixer)
-    time = np.linspace(0, network.period, resolution.steps + 1)[1:]
-    return Solution.of(stream, time, model.trace.reshape(-1, len(probes)))
+    return system, space
 
 
 def run(
@@ -209,22 +182,41 @@ def run(
     Each sample takes `steps` times the least power of two that is stable for it, so that its
     result does not depend on the others.
     """
-    grid = _grid(anatomy.network, resolution.cell_ms, record)
+    network = anatomy.network
+    grid = grid_of(network, resolution.cell_ms, record)
     needed = _stable_steps(anatomy, grid)
     if needed.max() > MAX_STEPS:
         raise InputError(
             f"scheme: lax_wendroff would need {needed.max():.0f} steps a beat; use implicit"
         )
-    multiples = 2 ** np.ceil(np.log2(np.maximum(needed / resolution.steps, 1))).astype(int)
-    runs = [
-        _run_alike(
-            anatomy.take(multiples == multiple), grid, probes, resolution, int(multiple), record
+    least_multiples = np.maximum(needed / resolution.steps, 1)
+    multiples = 2 ** np.ceil(np.log2(least_multiples)).astype(int)
+    time = np.linspace(0, network.period, resolution.steps + 1)[1:]
+
+    def run_group(multiple: int) -> Solution:
+        group = anatomy.take(multiples == multiple)
+        system, space = _system(network, grid, probes, resolution, multiple, record)
+        stream, mixer = periodic.prepare(
+            space,
+            _sample_values(group, grid),
+            samples=len(group),
+            watched=_watched(network),
+            tolerance=resolution.tolerance_mmhg,
+            max_beats=resolution.max_beats,
         )
-        for multiple in np.unique(multiples)
-    ]
-    back = np.argsort(np.argsort(multiples, kind="stable"))
-    by_sample = ["flow", "pressure", "outlet_flow", "beats", "change"]
-    joined: Any = {
-        name: np.concatenate([getattr(r, name) for r in runs])[back] for name in by_sample
-    }
-    return replace(runs[0], **joined)
+        stepping.run(system, stream, mixer)
+        return Solution.of(stream, time, system.trace.reshape(-1, len(probes)))
+
+    groups = [run_group(int(multiple)) for multiple in np.unique(multiples)]
+    return _joined(groups, samples=np.argsort(multiples, kind="stable"))
+
+
+def _joined(groups: list[Solution], samples: np.ndarray) -> Solution:
+    """One solution in the caller's order. `samples` lists the groups' samples, end to end."""
+    original_order = np.argsort(samples)
+    joined = {}
+    for name in ("flow", "pressure", "outlet_flow", "beats", "change"):
+        parts = [getattr(group, name) for group in groups]
+        joined[name] = np.concatenate(parts)[original_order]
+    # Traces are recorded for a single sample only, which makes a single group.
+    return replace(groups[0], **joined)
