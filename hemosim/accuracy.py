@@ -15,7 +15,7 @@ FLOW_ORDER = 1
 # A steady pressure has no pulse to compare with, so it is given a weak one: a body's RMS pulse is
 # 10 to 20 % of its mean pressure.
 LEAST_PULSE_SHARE = 0.05
-# Two runs cannot agree more closely than each is periodic.
+# Two runs cannot agree more closely than each is periodic, so the tolerance is 1 % of a pulse at most.
 LEAST_PULSE_IN_TOLERANCES = 100
 # Blood that is this slow, against the fastest in the network, stands still but for rounding.
 STAGNANT_SHARE = 0.01
@@ -32,18 +32,21 @@ def error_percent(
 ) -> float:
     """The largest RMS error in `fine`: of a pressure as a share of the network's largest RMS pulse,
     or of a flow as a share of that vessel's own peak. `resolution` is that of `fine`."""
-    spans = np.diff(coarse.time, prepend=0.0)
+    dt = np.diff(coarse.time, prepend=0.0)
 
     def rms(trace: Array) -> Array:
-        return np.asarray(np.sqrt(np.average(trace**2, axis=0, weights=spans)))
+        mean_square = np.average(trace**2, axis=0, weights=dt)
+        return np.asarray(np.sqrt(mean_square))
 
     pressure = resampled(fine.pressure_trace, fine.time, coarse.time)
-    pulse = max(rms(pressure - fine.pressure[0]).max(), _least_pulse(anatomy, fine, resolution))
+    largest_pulse = rms(pressure - fine.pressure[0]).max()
+    pulse = max(largest_pulse, _least_pulse(anatomy, fine, resolution))
     pressure_error = rms(pressure - coarse.pressure_trace) / (2**PRESSURE_ORDER - 1)
 
     flow = resampled(fine.flow_trace, fine.time, coarse.time)
     flow_error = rms(flow - coarse.flow_trace) / (2**FLOW_ORDER - 1)
-    return float(100 * np.max([pressure_error / pulse, flow_error / _flow_scale(anatomy, fine)]))
+    shares = [pressure_error / pulse, flow_error / _flow_scale(anatomy, fine)]
+    return float(100 * np.max(shares))
 
 
 def _least_pulse(anatomy: Anatomy, run: Solution, resolution: Resolution) -> float:
@@ -55,7 +58,9 @@ def _least_pulse(anatomy: Anatomy, run: Solution, resolution: Resolution) -> flo
 
 
 def _flow_scale(anatomy: Anatomy, run: Solution) -> Array:
+    """Each vessel's peak flow, or where blood stands still the least flow that would count."""
     peak = np.abs(run.flow_trace).max(axis=0)
-    area = anatomy.wall(np.arange(len(peak)), np.array(0.5))[0][0]
-    stagnant = STAGNANT_SHARE * (peak / area).max() * area
+    (area,), _ = anatomy.wall_at_middles()
+    top_velocity = (peak / area).max()
+    stagnant = STAGNANT_SHARE * top_velocity * area
     return np.asarray(np.maximum(peak, stagnant) + TINY)

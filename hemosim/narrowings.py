@@ -19,13 +19,15 @@ WHOLE_REDUCTION = 0.5
 
 
 class _End(NamedTuple):
+    """A vessel as seen from one of its nodes."""
+
     vessel: int
     radius: float
     far_node: int
     far_radius: float
 
 
-Ends = dict[int, list[_End]]
+Ends = dict[int, list[_End]]  # by node
 
 
 def drawn_narrowings(network: Network, skipped: Collection[str] = ()) -> dict[str, float]:
@@ -36,19 +38,28 @@ def drawn_narrowings(network: Network, skipped: Collection[str] = ()) -> dict[st
         ends[vessel.end].append(_End(i, vessel.radius_end, vessel.start, vessel.radius_start))
     found = {}
     for first_node, chain in _chains(ends):
-        radii = np.array([(end.radius, end.far_radius) for end in chain]).ravel()
-        before = _widest_beside(network, ends, first_node, chain[0].vessel)
-        after = _widest_beside(network, ends, chain[-1].far_node, chain[-1].vessel)
-        widest_before = np.maximum(np.maximum.accumulate(radii), before)
-        widest_after = np.maximum(np.maximum.accumulate(radii[::-1])[::-1], after)
-        reductions = 1 - radii / np.minimum(widest_before, widest_after)
-        throat = int(reductions.argmax())
-        is_local = 1 - radii[throat] / radii.max() >= LOCAL_REDUCTION
-        name = network.names[chain[throat // 2].vessel]
-        least = LOCAL_REDUCTION if is_local else WHOLE_REDUCTION
-        if reductions[throat] >= least and name not in skipped:
-            found[name] = float(reductions[throat])
+        index, reduction = _throat(network, ends, first_node, chain)
+        name = network.names[index]
+        if reduction and name not in skipped:
+            found[name] = reduction
     return found
+
+
+def _throat(network: Network, ends: Ends, first_node: int, chain: list[_End]) -> tuple[int, float]:
+    """The vessel with the chain's tightest narrowing, and its reduction, or 0 if that is too mild."""
+    radii = np.array([(end.radius, end.far_radius) for end in chain]).ravel()
+    before = _widest_beside(network, ends, first_node, chain[0].vessel)
+    after = _widest_beside(network, ends, chain[-1].far_node, chain[-1].vessel)
+    widest_before = np.maximum(np.maximum.accumulate(radii), before)
+    widest_after = np.maximum(np.maximum.accumulate(radii[::-1])[::-1], after)
+    # A throat is narrower than the lumen on both sides, so a plain taper has none.
+    reductions = 1 - radii / np.minimum(widest_before, widest_after)
+    throat = int(reductions.argmax())
+    reduction = float(reductions[throat])
+    is_local = 1 - radii[throat] / radii.max() >= LOCAL_REDUCTION
+    least = LOCAL_REDUCTION if is_local else WHOLE_REDUCTION
+    vessel = chain[throat // 2].vessel  # each has two radii
+    return vessel, reduction if reduction >= least else 0.0
 
 
 def _chains(ends: Ends) -> list[tuple[int, list[_End]]]:
@@ -62,7 +73,7 @@ def _chains(ends: Ends) -> list[tuple[int, list[_End]]]:
             chain = [end]
             while len(onward := ends[chain[-1].far_node]) == 2:
                 chain.append(next(other for other in onward if other.vessel != chain[-1].vessel))
-            walked.add(chain[-1].vessel)
+            walked.add(chain[-1].vessel)  # so that it is not walked again from its other end
             chains.append((node, chain))
     return chains
 
@@ -80,7 +91,7 @@ def narrowing_notes(network: Network, skipped: Collection[str] = ()) -> list[str
         return []
     places = ", ".join(f"{name} ({100 * reduction:.0f} %)" for name, reduction in found.items())
     return [
-        f"A drawn narrowing has no separation loss, so the pressure drop is far too low if it is a "
+        "A drawn narrowing has no separation loss, so the pressure drop is far too low if it is a "
         f"stenosis: {places}. A network file cannot declare a stenosis. The closed loop takes one "
         "in each internal carotid: `stenoses:` in a patient file (simulate patient=FILE), or the "
         "inputs `right.*` and `left.*`."

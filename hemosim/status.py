@@ -1,4 +1,4 @@
-"""How a run ended."""
+"""The status codes that say how a run ended."""
 
 from enum import IntEnum
 
