@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from hemosim.io.atomic import write_json
 from uq.patients.intake import Intake
@@ -15,6 +15,14 @@ PREVIOUS = f"{cohort_files.PATIENTS}-previous"
 SUMMARIES = (cohort_files.TABLE, cohort_files.INDEX)
 WRITES = (cohort_files.PATIENTS, PREVIOUS, *SUMMARIES)
 REGISTER_VERSION = 1
+
+
+class Register(TypedDict, total=False):
+    """The content of reports.json. All names and values are digests."""
+
+    source: str
+    intake: str
+    reports: dict[str, dict[str, str]]  # by folder: its `source` and its `patient`
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,14 @@ class Reports:
     def _source_digest(self) -> str:
         return fingerprint(str(self.source.resolve()))
 
-    def _register(self) -> dict[str, Any]:
+    def _register(self) -> Register:
         try:
-            return dict(json.loads(self._register_path.read_bytes()))
-        except (OSError, ValueError, TypeError):
+            return cast(Register, dict(json.loads(self._register_path.read_bytes())))
+        except (OSError, ValueError, TypeError):  # missing or damaged: no report is vouched for
             return {}
 
     def are_of_this_source(self) -> bool:
-        return bool(self._register().get("source") == self._source_digest)
+        return self._register().get("source") == self._source_digest
 
     def is_result(self, path: Path) -> bool:
         """Where the patients' folder is also `out`, it holds our files among theirs."""
@@ -74,9 +82,8 @@ class Reports:
 
     def update(self, intake: Intake) -> None:
         """Remove what the source no longer says, and set aside what came from another source."""
-        patients = [entry.patient for entry in intake.entries if entry.patient]
-        names = cohort_files.folder_names([patient.id for patient in patients])
-        wanted = {names[patient.id]: fingerprint(patient) for patient in patients}
+        names = cohort_files.folder_names([patient.id for patient in intake.patients])
+        wanted = {names[patient.id]: fingerprint(patient) for patient in intake.patients}
         register = self._register()
         if register.get("intake") != fingerprint(intake):
             self.out.discard(*SUMMARIES)
@@ -84,16 +91,19 @@ class Reports:
         reports = {}
         for folder in self._folders():
             key = fingerprint(folder.name)
-            known = register.get("reports", {}).get(key, {})
-            if folder.name in wanted and known.get("patient") == wanted[folder.name]:
+            registered = register.get("reports", {}).get(key, {})
+            if folder.name in wanted and registered.get("patient") == wanted[folder.name]:
+                # The patient is unchanged, even if their report had been set aside.
                 self._move(folder, self.current)
-            elif folder.name in wanted or known.get("source") == self._source_digest:
-                self._withdraw(folder, folder.name in wanted)
+            elif folder.name in wanted or registered.get("source") == self._source_digest:
+                # The patient has changed, or was taken out of this source.
+                self._withdraw(folder, to_be_redone=folder.name in wanted)
             else:
+                # Another source's report may be the only copy.
                 if folder.parent == self.current:
                     print(f"Moved {folder}, which is not from {self.source}, to {PREVIOUS}")
                 self._move(folder, self.out.path / PREVIOUS)
-                reports[key] = known
+                reports[key] = registered
         remove_if_empty(self.out.path / PREVIOUS)
         for name, digest in wanted.items():
             reports[fingerprint(name)] = {"source": self._source_digest, "patient": digest}

@@ -11,16 +11,22 @@ from typing import Any
 from hemosim.cerebral import variables
 from hemosim.io import cells
 from hemosim.io.cells import NUMBER, normal_key
-from uq.patients.patient import INFLOWS, Diameter
+from uq.patients.patient import INFLOWS, LEAST_DISTAL_MM, Diameter
 from uq.patients.report import phrases
 
+Reader = Callable[[str], Any]  # the type of the value depends on the key
+
+# Every limit in this file was chosen: wide enough for any patient, yet catching a wrong unit.
 MAX_TEXT = 2000
+QUOTED = 40  # characters of a refused text that its error repeats
 LEAST_OUTLET_MM = 0.5
 LESION_MM = (2.0, 100.0)  # the lengths that a stenosis can have
 SIDE_WORDS = {"r": "right", "l": "left"}
 
+# A range of diameters, such as 0.6 to 1.4, 0.6-1.4 mm or [0.6, 1.4].
 _END = rf"\s?({NUMBER})\s?(?:mm\s?)?"
 _RANGE = re.compile(rf"\[?{_END}(?:,\s|[;–-]|to){_END}\]?\s?(?:mm)?")
+# A comma without a space parts two numbers only in brackets; elsewhere it is a decimal comma.
 _TIGHT_RANGE = re.compile(r"\[([\d.]+),([\d.]+)\]")
 
 
@@ -36,7 +42,8 @@ class Number:
     def __call__(self, text: str) -> float:
         numeral = cells.numeral(text)
         if not numeral or numeral.unit not in ("", self.unit):
-            raise ValueError(f"{text[:40]!r} is not a number in {self.unit}")
+            raise ValueError(f"{text[:QUOTED]!r} is not a number in {self.unit}")
+        # 1,200 is 1.2 or 1200, by the writer's country. The range may tell which.
         readings = [numeral.value]
         if numeral.thousands and "," in numeral.digits:
             readings.append(numeral.thousands)
@@ -46,24 +53,24 @@ class Number:
                 f"{text} could be {fitting[0]:g} or {fitting[1]:g}; write it without a comma"
             )
         if not fitting:
-            raise ValueError(
-                f"{text} is outside {self.low:g} to {self.high:g} {self.unit}".strip() + self.hint
-            )
+            limits = f"{self.low:g} to {self.high:g} {self.unit}"
+            raise ValueError(f"{text} is outside {limits}{self.hint}")
         return fitting[0]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One of `options`, however it is spelt, or a word that `also` maps to one."""
+    """One of `options`, however it is spelt, or a word that `synonyms` maps to one."""
 
     options: tuple[str, ...]
-    also: dict[str, str]
+    synonyms: dict[str, str]
 
     def __call__(self, text: str) -> str:
         word = normal_key(text)
-        if self.also.get(word, word) not in self.options:
-            raise ValueError(f"{text[:40]!r} is not one of {', '.join(self.options)}")
-        return self.also.get(word, word)
+        option = self.synonyms.get(word, word)
+        if option not in self.options:
+            raise ValueError(f"{text[:QUOTED]!r} is not one of {', '.join(self.options)}")
+        return option
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class DiameterOf:
             return "absent" if word == "absent" else "unseen"
         plain = cells.tidy(text[:MAX_TEXT])
         if match := _TIGHT_RANGE.fullmatch(plain) or _RANGE.fullmatch(plain):
-            low, high = self.size(match[1]), self.size(match[2])
+            low, high = map(self.size, match.groups())
             if low > high:
                 raise ValueError(f"the range {text} must start with its lower end")
             return low, high
@@ -102,13 +109,16 @@ def _percent(text: str) -> float:
     return value
 
 
-_IN_MM, _IN_ML_MIN = "; is it in cm or m?", "; is it in mL/s or L/min?"
+# The likely slips, for a value that should be in this unit and is out of range.
+_IN_MM = "; is it in cm or m?"
+_IN_ML_MIN = "; is it in mL/s or L/min?"
 _IN_MMHG = "; is it in kPa?"
 _MODALITY = {"pcmri": "pc_mri", "mri": "pc_mri", "us": "ultrasound", "doppler": "ultrasound"}
 
 
-def _fields() -> dict[str, Callable[[str], Any]]:
-    fields: dict[str, Callable[[str], Any]] = {
+def _fields() -> dict[str, Reader]:
+    """In the order of a blank cohort sheet's columns."""
+    fields: dict[str, Reader] = {
         "id": _text,
         "age": Number(18, 105, "years"),
         "mean_arterial_pressure_mmhg": Number(50, 170, "mmHg", _IN_MMHG),
@@ -125,7 +135,7 @@ def _fields() -> dict[str, Callable[[str], Any]]:
             f"stenoses.{side}.ratio_percent": _percent,
             f"stenoses.{side}.ecst_percent": _percent,
             f"stenoses.{side}.throat_mm": Number(variables.ABSENT_MM, 10, "mm", _IN_MM),
-            f"stenoses.{side}.distal_mm": Number(1.5, 12, "mm", _IN_MM),
+            f"stenoses.{side}.distal_mm": Number(LEAST_DISTAL_MM, 12, "mm", _IN_MM),
             f"stenoses.{side}.viscous_resistance": Number(0, 1e6, "mmHg s/mL"),
             f"stenoses.{side}.length_mm": Number(*LESION_MM, "mm", _IN_MM),
         }
@@ -138,10 +148,12 @@ def _fields() -> dict[str, Callable[[str], Any]]:
     for size in variables.SIZES:
         name = str(size["artery"])
         least = max(size["clinical_diameter_low"], LEAST_OUTLET_MM * (name in variables.OUTLETS))
-        diameter = Number(least, 1.5 * size["clinical_diameter_high"], "mm", _IN_MM)
-        length = Number(
-            0.7 * size["clinical_length_low"], 2.5 * size["clinical_length_high"], "mm", _IN_MM
-        )
+        # Somewhat beyond the sizes that the clinical design covers: the solver takes those.
+        widest = 1.5 * size["clinical_diameter_high"]
+        shortest = 0.7 * size["clinical_length_low"]
+        longest = 2.5 * size["clinical_length_high"]
+        diameter = Number(least, widest, "mm", _IN_MM)
+        length = Number(shortest, longest, "mm", _IN_MM)
         fields |= {
             f"arteries.{name}.diameter_mm": DiameterOf(name, diameter),
             f"arteries.{name}.length_mm": length,

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from hemosim.errors import InputError, listing, suggestion
 from hemosim.io import tables
@@ -19,6 +18,7 @@ from uq.patients.record import Record, patient_of
 YAML_SUFFIXES = (".yaml", ".yml")
 UNREADABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")  # spreadsheets, so likely patients
 GROUPS = tuple({key.split(".")[0] + "." for key in FIELDS if "." in key})  # like `arteries.`
+PATIENT_SUFFIXES = (*YAML_SUFFIXES, *tables.SUFFIXES, *UNREADABLE_SUFFIXES)  # in a folder
 MISSPELT = 0.9  # difflib's likeness: one slip in a key of ten letters
 
 
@@ -39,16 +39,22 @@ class Intake:
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def patients(self) -> list[Patient]:
+        """Those who were read without an error."""
+        return [entry.patient for entry in self.entries if entry.patient]
 
-def read_patients(path: Path) -> list[Entry]:
+
+def read_patients(path: Path | str) -> list[Entry]:
     return read_intake(path).entries
 
 
-def read_intake(path: Path, is_result: Callable[[Path], bool] = lambda _: False) -> Intake:
+def read_intake(path: Path | str, is_result: Callable[[Path], bool] = lambda _: False) -> Intake:
     """The patients in a YAML file, a table, or a folder of such files.
 
     `is_result` tells the files in a folder that an earlier run wrote, and that hold no patients.
     """
+    path = Path(path)
     intake = _read_folder(path, is_result) if path.is_dir() else _read_file(path)
     if not 0 < len(intake.entries) <= MAX_ROWS:
         problem = f"{path}: {len(intake.entries)} patients; expected 1 to {MAX_ROWS}"
@@ -68,7 +74,7 @@ def _read_folder(folder: Path, is_result: Callable[[Path], bool]) -> Intake:
         suffix = path.suffix.lower()
         if path.name[0] in ".~" or is_result(path):  # hidden, or a spreadsheet's lock file
             continue
-        if path.is_dir() or suffix not in (*YAML_SUFFIXES, *tables.SUFFIXES, *UNREADABLE_SUFFIXES):
+        if path.is_dir() or suffix not in PATIENT_SUFFIXES:
             passed_over.append(path.name)
             continue
         try:
@@ -103,6 +109,7 @@ def _read_file(path: Path) -> Intake:
 
 
 def _is_header(keys: list[str]) -> bool:
+    """One of our keys could be a word in a title, but two hardly are."""
     return sum(key in FIELDS for key in keys) >= 2
 
 
@@ -143,20 +150,22 @@ def _row_entry(row: tables.Row, remarks: list[str]) -> Entry:
     return _entry(record, row.place, "column ")
 
 
-def _entry(record: Record, place: str, noun: str) -> Entry:
+def _entry(record: Record, place: str, key_prefix: str) -> Entry:
     patient = patient_of(record)
-    errors = [f"{place}: {noun}{key}: {cause}" for key, cause in record.faults.items()]
+    errors = [f"{place}: {key_prefix}{key}: {cause}" for key, cause in record.faults.items()]
     return Entry(record.values.get("id", ""), place, patient, errors)
 
 
-def _flattened(mapping: dict[str, Any], path: Path, prefix: str = "") -> dict[str, str]:
+def _flattened(mapping: dict, path: Path, prefix: str = "") -> dict[str, str]:
     """Nested keys as the dotted ones of a sheet."""
     texts: dict[str, str] = {}
     for name, value in mapping.items():
         key = prefix + normal_key(name)
         if isinstance(value, dict):
+            # An empty group keeps its key, so that a misspelt one is still refused.
             new = _flattened(value, path, f"{key}.") or {key: ""}
         elif isinstance(value, list):
+            # A range, with a separator that no decimal comma can be taken for.
             new = {key: f"[{'; '.join(map(str, value))}]"}
         else:
             new = {key: value.strip()}

@@ -1,4 +1,4 @@
-"""A patient as measured. None means not measured."""
+"""A patient as measured, in which None means not measured."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,8 +6,16 @@ from typing import Literal
 from hemosim.cerebral import variables
 
 INFLOWS = {"r_ica": "r_ica1", "l_ica": "l_ica1", "ba": "ba"}  # and the artery that carries each
-# Half the width of the range of a measured flow (Yuhn et al. 2022).
+# Half the width of the range of a measured flow, as a share of it: Yuhn et al. (2022),
+# doi:10.1371/journal.pcbi.1009996.
 MODALITIES = {"pc_mri": 0.16, "ultrasound": 0.35, "spect": 0.16}
+DEFAULT_INFLOW_MODALITY = "ultrasound"  # the less precise
+DEFAULT_OUTFLOW_MODALITY = "spect"
+
+# Chosen limits on the diameter beyond a stenosis: any, and one that was not measured.
+LEAST_DISTAL_MM = 1.5
+LEAST_ASSUMED_DISTAL_MM = 2.0
+LEAST_DISTAL_PER_THROAT = 1.1  # so that a measured throat is still a narrowing
 
 BIAS = "segmentation_bias_mm"  # the name of the error that all measured sizes may share
 
@@ -27,7 +35,8 @@ class Stenosis:
 
     def sizes_mm(self, carotid_mm: float) -> tuple[float, float]:
         """The throat, and the diameter beyond it, which is the carotid's unless it was measured."""
-        distal = self.distal_mm or max(carotid_mm, 2.0, 1.1 * (self.throat_mm or 0))
+        beyond_throat = LEAST_DISTAL_PER_THROAT * (self.throat_mm or 0)
+        distal = self.distal_mm or max(carotid_mm, LEAST_ASSUMED_DISTAL_MM, beyond_throat)
         if self.occluded:
             return variables.ABSENT_MM, distal
         throat = self.throat_mm or distal * (1 - (self.ratio_percent or 0) / 100)

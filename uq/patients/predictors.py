@@ -1,5 +1,6 @@
-"""How the analysis sees the solver and any surrogate."""
+"""The solver and any surrogate behind one interface, with the solver as the fallback."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -10,6 +11,12 @@ from hemosim.cerebral import circulation, steady
 from hemosim.cerebral.steady import SteadyModel
 from hemosim.errors import InputError
 from hemosim.network import Array, Network
+
+log = logging.getLogger(__name__)
+
+# Chosen: how many times the usual steps and beats a run gets at its second attempt.
+RETRY_STEPS = 8
+RETRY_BEATS = 4
 
 
 class Predictor(Protocol):
@@ -53,12 +60,17 @@ class Solver:
     def predict(self, inputs: Array) -> Array:
         """A run that the usual steps cannot settle is tried again with more."""
         outputs = circulation.solve(inputs, self.network).outputs
-        if (failed := np.isnan(outputs[:, 0])).any():
+        failed = np.isnan(outputs[:, 0])
+        if failed.any():
+            log.debug("Solving %d of %d runs again with finer steps", failed.sum(), len(failed))
             usual = circulation.resolution_for_means(self.network, "implicit")
-            finer = replace(usual, steps=8 * usual.steps, max_beats=4 * usual.max_beats)
-            outputs[failed] = circulation.solve(
-                inputs[failed], self.network, resolution=finer
-            ).outputs
+            finer = replace(
+                usual,
+                steps=RETRY_STEPS * usual.steps,
+                max_beats=RETRY_BEATS * usual.max_beats,
+            )
+            retried = circulation.solve(inputs[failed], self.network, resolution=finer)
+            outputs[failed] = retried.outputs
         return outputs
 
     def contains(self, inputs: Array) -> NDArray[np.bool_]:
@@ -79,8 +91,8 @@ class WithSolverFallback:
     def predict(self, inputs: Array) -> tuple[Array, NDArray[np.bool_]]:
         """The outputs, and which rows went to the solver."""
         outside = ~self.model.contains(inputs)
-        if not outside.any():
-            return self.model.predict(inputs), outside
         outputs = self.model.predict(inputs)
-        outputs[outside] = self.solver.predict(inputs[outside])
+        if outside.any():
+            log.debug("%d of %d runs fall back to the solver", outside.sum(), len(outside))
+            outputs[outside] = self.solver.predict(inputs[outside])
         return outputs, outside

@@ -1,5 +1,6 @@
 """One patient from their cells: each value is read, then checked against the others."""
 
+import math
 from typing import Any
 
 from hemosim import units
@@ -11,25 +12,34 @@ from uq.patients.fields import FIELDS, LESION_MM
 from uq.patients.patient import INFLOWS, Patient, Stenosis
 from uq.patients.report import phrases
 
-MEAN, SYSTOLIC, DIASTOLIC = "mean_arterial_pressure_mmhg", "systolic_mmhg", "diastolic_mmhg"
+MEAN = "mean_arterial_pressure_mmhg"
+SYSTOLIC = "systolic_mmhg"
+DIASTOLIC = "diastolic_mmhg"
 GRADES = ("ratio_percent", "ecst_percent", "throat_mm")
-# Flows this small, where nothing narrows the artery, are most likely in mL/s.
+
+# Chosen, in mL/min: flows this small, where nothing narrows the artery, are most likely in mL/s.
 LEAST_OPEN_INFLOW = 10.0
 LEAST_TOTAL_INFLOW = 100.0
-# Rv is checked with the closed loop's viscosity. The slack covers any other blood's.
+
+# Rv is checked with the closed loop's viscosity. The slack was chosen to cover any other blood's.
 VISCOSITY = 0.0047 * units.PA
 LESION_SLACK = 2.0
 RV_ROUNDING = 0.05  # mmHg s/mL: Yuhn et al. (2022) give Rv to one decimal
+
+# Rothwell et al. (1994): ECST = 0.6 NASCET + 40, both in per cent.
+ECST_SLOPE = 0.6
+ECST_OFFSET = 40
 
 
 class Record:
     """The values of one patient by key, with the faults and remarks found so far."""
 
     def __init__(self, texts: dict[str, str]) -> None:
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, Any] = {}  # each of the type that its field's reader returns
         self.faults: dict[str, str] = {}
         self.remarks: list[str] = []
         for key, text in texts.items():
+            # An ID such as NA is a name, not a blank.
             empty = not text or (cells.is_blank(text) and key != "id")
             if key not in FIELDS:
                 self._check_group(key, empty)
@@ -48,6 +58,7 @@ class Record:
             self.faults[key] = f"takes keys, such as {inner[0]}, not a value"
 
     def fault(self, key: str, cause: str) -> None:
+        """The first fault of a key is kept, since later ones tend to follow from it."""
         self.faults.setdefault(key, cause)
 
     def unused(self, keys: list[str], reason: str) -> None:
@@ -68,17 +79,21 @@ class Record:
         }
 
     def clean(self, *prefixes: str) -> bool:
+        """Whether no key with one of these beginnings has a fault."""
         return not any(key.startswith(prefixes) for key in self.faults)
 
 
-def _pressure(record: Record) -> Any:
-    mean, systolic, diastolic = map(record.values.get, (MEAN, SYSTOLIC, DIASTOLIC))
+def _mean_pressure(record: Record) -> float:
+    """As entered, or from the cuff's two readings. It means nothing if a fault was recorded."""
+    mean = record.values.get(MEAN, math.nan)
+    systolic = record.values.get(SYSTOLIC)
+    diastolic = record.values.get(DIASTOLIC)
     if not record.clean(SYSTOLIC, DIASTOLIC):
         return mean
     if systolic and diastolic and systolic <= diastolic:
         record.fault(SYSTOLIC, f"must be above {DIASTOLIC}")
         return mean
-    if mean is None:
+    if MEAN not in record.values:
         if systolic and diastolic:
             record.remarks.append(
                 f"The mean pressure is (systolic + 2 diastolic) / 3, from {systolic:g}/{diastolic:g}."
@@ -97,45 +112,51 @@ def _pressure(record: Record) -> Any:
 def _stenosis(record: Record, side: str) -> Stenosis | None:
     key = f"stenoses.{side}"
     word = record.values.get(key)
-    given = record.under(f"{key}.")
-    grades = [name for name in GRADES if name in given]
-    details = [f"{key}.{name}" for name in given if name not in GRADES]
-    if not record.clean(key) or not (word or given):
+    entered = record.under(f"{key}.")
+    grades = [name for name in GRADES if name in entered]
+    details = [f"{key}.{name}" for name in entered if name not in GRADES]
+    if not record.clean(key) or not (word or entered):
         return None
     if word:
+        # A grade may stand beside the word, if it says the same.
         agreeing_percent = {"occluded": 100, "none": 0}[word]
-        if clashing := [name for name in grades if given[name] != agreeing_percent]:
+        if clashing := [name for name in grades if entered[name] != agreeing_percent]:
             record.fault(key, f"is {word}, but has {clashing[0]} too")
-        given = {"ratio_percent": agreeing_percent}
+        entered = {"ratio_percent": agreeing_percent}
     elif len(grades) != 1:
         cause = "give one of ratio_percent (NASCET), ecst_percent and throat_mm"
         record.fault(f"{key}.ratio_percent", cause)
         return None
 
-    if (ecst := given.pop("ecst_percent", None)) is not None:
-        # Rothwell et al. (1994): ECST = 0.6 NASCET + 40.
-        given["ratio_percent"] = nascet = max((ecst - 40) / 0.6, 0.0)
-        meaning = f"{nascet:.0f} % NASCET" if nascet else "no stenosis by NASCET"
-        record.remarks.append(f"The {side} stenosis of {ecst:g} % ECST is taken as {meaning}.")
-    if given.get("ratio_percent") == 0:
+    if "ecst_percent" in entered:
+        entered["ratio_percent"] = _as_nascet(record, side, entered.pop("ecst_percent"))
+    if entered.get("ratio_percent") == 0:
         record.unused(details, f"the {side} carotid has no stenosis")
         return None
-    if given.get("ratio_percent") == 100:
+    if entered.get("ratio_percent") == 100:
         record.unused(details, f"the {side} carotid is occluded")
         return Stenosis(occluded=True)
-    lesion = Stenosis(**given)
+    lesion = Stenosis(**entered)
     _check_lesion(record, side, lesion)
     return lesion
 
 
+def _as_nascet(record: Record, side: str, ecst: float) -> float:
+    nascet = max((ecst - ECST_OFFSET) / ECST_SLOPE, 0.0)
+    meaning = f"{nascet:.0f} % NASCET" if nascet else "no stenosis by NASCET"
+    record.remarks.append(f"The {side} stenosis of {ecst:g} % ECST is taken as {meaning}.")
+    return nascet
+
+
 def _carotid_mm(record: Record, side: str) -> float:
     name = f"{side[0]}_ica1"
-    given = record.values.get(f"arteries.{name}.diameter_mm")
-    if isinstance(given, tuple):
-        return float(sum(given) / 2)
-    if isinstance(given, str):  # absent or unseen
+    entered = record.values.get(f"arteries.{name}.diameter_mm")
+    if isinstance(entered, tuple):  # a range
+        return float(sum(entered) / 2)
+    if isinstance(entered, str):  # absent or unseen
         return variables.ABSENT_MM
-    return float(given or variables.SIZES["diameter_mm"][variables.flow_of(name)])
+    typical = variables.SIZES["diameter_mm"][variables.flow_of(name)]
+    return float(entered or typical)
 
 
 def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
@@ -152,6 +173,7 @@ def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
         return None
     if lesion.length_mm is not None:
         return record.fault(f"{key}.length_mm", "give viscous_resistance or length_mm, not both")
+    # Rv goes with the inverse fourth power of the throat, so a slip in either gives an absurd length.
     per_mm = stenosis.resistance_per_mm(throat, distal, VISCOSITY)
     least = per_mm * LESION_MM[0] / LESION_SLACK - RV_ROUNDING
     most = per_mm * LESION_MM[1] * LESION_SLACK + RV_ROUNDING
@@ -164,8 +186,9 @@ def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
     return None
 
 
-def _operated_side(record: Record, stenoses: dict[str, Stenosis]) -> Any:
-    side = record.values.get("operated_side")
+def _operated_side(record: Record, stenoses: dict[str, Stenosis]) -> str:
+    """As entered, or the only narrowed one. It means nothing if a fault was recorded."""
+    side = record.values.get("operated_side", "")
     if not record.clean("stenoses", "operated_side"):
         return side
     if not stenoses or (side and side not in stenoses):
@@ -175,7 +198,7 @@ def _operated_side(record: Record, stenoses: dict[str, Stenosis]) -> Any:
         )
     elif len(stenoses) == 2:
         record.required("operated_side", "is required when both carotids are narrowed")
-    return side or next(iter(stenoses), None)
+    return side or next(iter(stenoses), "")
 
 
 def _flows(record: Record, kind: str) -> tuple[str | None, dict[str, float]]:
@@ -193,7 +216,8 @@ def _check_inflow(record: Record, inflow: dict[str, float], stenoses: dict[str, 
         if 0 < flow < LEAST_OPEN_INFLOW and name not in narrowed and record.clean("stenoses"):
             cause = f"{flow:g} mL/min is too low; is it in mL/s or L/min?"
             record.fault(f"inflow_ml_min.{name}", cause)
-    if len(inflow) == len(INFLOWS) and (total := sum(inflow.values())) < LEAST_TOTAL_INFLOW:
+    total = sum(inflow.values())
+    if len(inflow) == len(INFLOWS) and total < LEAST_TOTAL_INFLOW:
         cause = f"the inflows sum to {total:g} mL/min; are they in mL/s or L/min?"
         record.fault("inflow_ml_min.ba", cause)
 
@@ -211,7 +235,7 @@ def patient_of(record: Record) -> Patient | None:
     patient = Patient(
         id=record.required("id"),
         age=record.required("age"),
-        mean_arterial_pressure_mmhg=_pressure(record),
+        mean_arterial_pressure_mmhg=_mean_pressure(record),
         pixel_mm=record.values.get("pixel_mm"),
         operated_side=_operated_side(record, stenoses),
         diameters_mm=record.under("arteries.", ".diameter_mm"),

@@ -1,4 +1,4 @@
-"""Blank patient files, with comments."""
+"""A blank patient file and blank cohort sheets, with instructions."""
 
 import io
 
@@ -6,14 +6,14 @@ from hemosim.cerebral import variables
 from uq.patients.fields import FIELDS
 from uq.patients.report import phrases
 
-GUIDE = [
+INSTRUCTIONS = [
     "One row for each patient. Units: mm, mL/min and mmHg. Leave empty what was not measured.",
-    "Required: id; age; a mean pressure or both systolic and diastolic; a stenosis on the operated "
-    "side.",
-    "A stenosis takes one of ratio_percent (NASCET) / ecst_percent / throat_mm. For an occlusion "
-    "write occluded under stenoses.SIDE.",
-    "A diameter is a number or a range like 0.6 to 1.4 or absent or unseen. Inflow modality: "
-    "pc_mri or ultrasound.",
+    "Required: id; age; a mean pressure or both systolic and diastolic; "
+    "a stenosis on the operated side.",
+    "A stenosis takes one of ratio_percent (NASCET) / ecst_percent / throat_mm. "
+    "For an occlusion write occluded under stenoses.SIDE.",
+    "A diameter is a number or a range like 0.6 to 1.4 or absent or unseen. "
+    "Inflow modality: pc_mri or ultrasound.",
     "A column whose heading starts with # is ignored.",
 ]
 
@@ -67,7 +67,10 @@ def patient_yaml() -> str:
 
 
 def cohort_csv() -> str:
-    return "".join(f"# {line.replace(',', ';')}\n" for line in GUIDE) + ",".join(FIELDS) + "\n"
+    # A comma would split an instruction over several cells.
+    comments = [f"# {line.replace(',', ';')}" for line in INSTRUCTIONS]
+    header = ",".join(FIELDS)
+    return "\n".join([*comments, header]) + "\n"
 
 
 def cohort_xlsx() -> bytes:
@@ -78,16 +81,16 @@ def cohort_xlsx() -> bytes:
     sheet = book.worksheets[0]
     sheet.title = "cohort"
     sheet.append(list(FIELDS))
-    sheet.freeze_panes = "B2"
+    sheet.freeze_panes = "B2"  # the headings and the IDs stay in view
     for cell in sheet[1]:
         cell.font = Font(bold=True)
         column = sheet.column_dimensions[cell.column_letter]
         column.width = max(len(cell.value) + 3, 12)
         if cell.value == "id" or cell.value.endswith("diameter_mm"):
             column.number_format = "@"  # else 007 loses its zeros and 1-2 becomes a date
-    guide = book.create_sheet("how to fill it in")
-    for line in GUIDE:
-        guide.append([line])
+    instructions = book.create_sheet("how to fill it in")
+    for line in INSTRUCTIONS:
+        instructions.append([line])
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()

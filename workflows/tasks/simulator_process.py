@@ -18,7 +18,7 @@ from pathlib import Path
 from hemosim.errors import HemosimError
 from uq.simulators.function import LoadedFunction
 
-ORPHAN_CHECK_SECONDS = 1.0
+ORPHAN_CHECK_SECONDS = 1.0  # chosen: soon enough, at no cost to the run
 
 
 def _end_with(parent: int) -> None:
@@ -33,7 +33,7 @@ def _answer(channel: socket.socket) -> None:
     loaded = LoadedFunction(pickle.load(requests))
     channel.sendall(pickle.dumps(loaded.checksum))
     folder = Path.cwd()
-    while True:
+    while True:  # until the other end hangs up, which raises EOFError
         for inputs, seed in pickle.load(requests):
             os.chdir(folder)  # wherever the last run went
             outcome = loaded.run(inputs, seed)
@@ -47,7 +47,7 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     with socket.socket(fileno=descriptor) as channel, suppress(EOFError, ConnectionError):
-        channel.set_inheritable(False)
+        channel.set_inheritable(False)  # a program that the function starts must not hold it
         try:
             _answer(channel)
         except HemosimError as error:
