@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import hemosim
@@ -18,54 +19,40 @@ from uq.patients.uncertainty import Uncertainty
 SOLVER_DRAWS = 8192
 
 
-def stages(seed: int) -> None:
-    solver, model = Solver(hemosim.load_network()), surrogate.load(device="cpu")
-    for entry in intake.read_patients(uq.EXAMPLES):
-        assert entry.patient
-        uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
-        case, exact = (
-            Case(uncertainty, WithSolverFallback(each, solver)) for each in (model, solver)
-        )
-        for name, each, count in (
-            ("surrogate", case, 100_000),
-            ("surrogate", case, SOLVER_DRAWS),
-            ("solver", exact, SOLVER_DRAWS),
-        ):
-            outcomes = propagation.propagate(each, count, "sobol", 0).outcomes
-            risk = propagation.risk(outcomes.increase[:, mca(case.side)], outcomes.matched, True)
-            print(
-                f"{entry.id}, {name}, {count} draws: {formatting.percent(risk['probability'])}",
-                f"({formatting.interval(risk['interval'])}),",
-                f"{formatting.percent(1 - outcomes.matched.mean())} unmatched",
-            )
-        seed += 1
-        show(
-            "  100 000 draws with calibration",
-            seconds(lambda c=case, s=seed: propagation.propagate(c, 100_000, "sobol", s)),
-            "s",
-            2,
-        )
-        show(
-            "  Sobol analysis",
-            seconds(lambda c=case, s=seed: sensitivity.analyse(c, 8192, 1000, s)),
-            "s",
-            6,
-        )
-    show(
-        "  a million draws",
-        seconds(lambda: propagation.propagate(case, 1_000_000, "sobol", seed)),
-        "s",
-        20,
+def print_risk(label: str, operation: Case, count: int) -> None:
+    outcomes = propagation.propagate(operation, count, "sobol", 0).outcomes
+    increase = outcomes.increase[:, mca(operation.side)]
+    risk = propagation.risk(increase, outcomes.matched, scrambled=True)
+    print(
+        f"{label}, {count} draws: {formatting.percent(risk.probability)}",
+        f"({formatting.interval(risk.interval)}),",
+        f"{formatting.percent(1 - outcomes.matched.mean())} unmatched",
     )
+
+
+def stages(seed: int) -> None:
+    solver = Solver(hemosim.load_network())
+    model = surrogate.load(device="cpu")
+    for patient in intake.read_intake(uq.EXAMPLES).patients:
+        uncertainty = Uncertainty(patient, solver.network.viscosity)
+        operation = Case(uncertainty, WithSolverFallback(model, solver))
+        exact = Case(uncertainty, WithSolverFallback(solver, solver))
+        print_risk(f"{patient.id}, surrogate", operation, 100_000)
+        print_risk(f"{patient.id}, surrogate", operation, SOLVER_DRAWS)
+        print_risk(f"{patient.id}, solver", exact, SOLVER_DRAWS)
+
+        seed += 1  # so that no patient is timed on the last one's cached base matrices
+        propagate = partial(propagation.propagate, operation, 100_000, "sobol", seed)
+        analyse = partial(sensitivity.analyse, operation, 8192, 1000, seed)
+        show("  100 000 draws with calibration", seconds(propagate), "s", 2)
+        show("  Sobol analysis", seconds(analyse), "s", 6)
+    propagate = partial(propagation.propagate, operation, 1_000_000, "sobol", seed)
+    show("  a million draws", seconds(propagate), "s", 20)
 
 
 def commands(seed: int, sizes: list[int], keys: list[str], out: Path) -> None:
-    show(
-        "One patient, from command to report",
-        command("assess", f"patient={uq.EXAMPLES / 'example-2.yaml'}", f"out={out / '1'}")[0],
-        "s",
-        15,
-    )
+    wall, _ = command("assess", f"patient={uq.EXAMPLES / 'example-2.yaml'}", f"out={out / '1'}")
+    show("One patient, from command to report", wall, "s", 15)
     for count in sizes:
         cohort = write_cohort(out / f"{count}.csv", count, seed)
         wall, memory = command("assess", f"patient={cohort}", *keys, f"out={out / str(count)}")

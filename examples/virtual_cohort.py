@@ -40,16 +40,11 @@ population = Patient(
     notes="",
 )
 network = hemosim.load_network()
-case = Case(
-    Uncertainty(population, network.viscosity),
-    WithSolverFallback(surrogate.load(), Solver(network)),
-)
-draws = propagation.propagate(case, DRAWS, "random", seed=0)
+uncertainty = Uncertainty(population, network.viscosity)
+model = WithSolverFallback(surrogate.load(), Solver(network))
+draws = propagation.propagate(Case(uncertainty, model), DRAWS, "random", seed=0)
 doubled = draws.outcomes.increase[:, mca("left")] > THRESHOLD_PERCENT
 table = np.column_stack([draws.values, doubled])[draws.outcomes.matched]
-write_table(
-    Path(sys.argv[1]),
-    [*(quantity.name for quantity in case.uncertainty.drawn), "hyperperfusion"],
-    table,
-)
+columns = [quantity.name for quantity in uncertainty.drawn]
+write_table(Path(sys.argv[1]), [*columns, "hyperperfusion"], table)
 print(f"{len(table)} of {DRAWS} could be calibrated, and flow doubles in {table[:, -1].sum():.0f}")

@@ -1,19 +1,24 @@
 """The restenosis study of Nikishova et al. (2018): its model, and its results beside theirs."""
 
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from hemosim import restenosis
 from hemosim.io.pages import PageTable, Section
-from uq.simulators import results
+from uq.simulators.analysis import Summary
 from uq.simulators.description import UncertainFunction
 from uq.simulators.function import Function
+from uq.simulators.results import Exceedance, StudyResults, with_error
 
-AREA, MAP = "area_mm2", "smooth_muscle"
+AREA = "area_mm2"
+MAP = "smooth_muscle"
 AXES = {
     AREA: {"day": restenosis.DAYS.tolist()},
     MAP: {"y_mm": restenosis.Y_MM.tolist(), "x_mm": restenosis.X_MM.tolist()},
 }
+
+# The paper's results by scenario, in the order of the rows of `_comparison`.
 ORDER = "regeneration_days, depth_mm, velocity_m_s"
 PUBLISHED = {
     1: ["0.28", "0.07", "at most about 0.04", "under 10 %", ORDER],
@@ -24,7 +29,8 @@ RECOVERY = {1: "reaches 59 % by day 3, then the rest evenly", 2: "recovers evenl
 
 def outputs(
     velocity_m_s: float, depth_mm: float, regeneration_days: float, seed: int, scenario: int = 1
-) -> dict[str, Any]:
+) -> dict[str, np.ndarray]:
+    """One run: the neointima's area day by day, and the final map of smooth muscle."""
     run = restenosis.simulate(velocity_m_s, depth_mm, regeneration_days, seed, scenario)
     return {AREA: run.area_mm2, MAP: run.smooth_muscle()}
 
@@ -37,13 +43,13 @@ def model(scenario: int) -> UncertainFunction:
     return UncertainFunction(function, restenosis.RANGES, threshold)
 
 
-def _comparison(area: dict[str, Any], scenario: int) -> Section:
+def _comparison(area: Summary, occurrence: Exceedance, scenario: int) -> Section:
     ours = {
-        "Mean area, mm²": results.with_error(area, "mean"),
-        "Standard deviation, mm²": results.with_error(area, "sd"),
-        "Aleatory standard deviation, mm²": results.with_error(area, "aleatory_sd"),
-        "Restenosis": results.chance(area),
-        "Inputs by total index": ", ".join(results.ranking(area)),
+        "Mean area, mm²": with_error(area.mean, area.mean_error),
+        "Standard deviation, mm²": with_error(area.sd, area.sd_error),
+        "Aleatory standard deviation, mm²": with_error(area.aleatory_sd, area.aleatory_sd_error),
+        "Restenosis": str(occurrence),
+        "Inputs by total index": ", ".join(area.ranking),
     }
     rows = [[*row, theirs] for row, theirs in zip(ours.items(), PUBLISHED[scenario], strict=True)]
     text = (
@@ -52,26 +58,30 @@ def _comparison(area: dict[str, Any], scenario: int) -> Section:
         "artery in two dimensions, and says nothing of a patient. Its unpublished constants were "
         "calibrated to the mean area of scenario 1; every other figure is a test."
     )
-    return Section(
-        "Beside the paper", [text, PageTable(["", "Here", "Nikishova et al. (2018)"], rows)]
-    )
+    table = PageTable(["", "Here", "Nikishova et al. (2018)"], rows)
+    return Section("Beside the paper", [text, table])
 
 
-def write(folder: Path, found: results.StudyResults, scenario: int) -> str:
+def write(folder: Path | str, results: StudyResults, scenario: int) -> str:
     """Returns the headline."""
-    area = found.outputs[AREA].summary or {}
-    lifted = {
-        "probability": "restenosis_probability",
-        "probability_interval": "restenosis_interval",
-        "sobol": "sobol",
+    output = results.outputs[AREA]
+    area = output.summary
+    occurrence = output.exceedance
+    assert area and occurrence  # it is a series, and `model` gives it a threshold
+
+    # The study's answers stand at the top of result.json, beside the area's other statistics.
+    stored = output.as_stored()
+    answers = {
+        "restenosis_probability": stored.pop("probability"),
+        "restenosis_interval": stored.pop("probability_interval"),
+        "sobol": stored.pop("sobol"),
     }
-    numbers = {"scenario": scenario, AREA: {key: x for key, x in area.items() if key not in lifted}}
-    numbers |= {name: area[key] for key, name in lifted.items()}
-    headline = (
-        f"After {restenosis.DAYS[-1]:g} days the neointima has a mean area of {area['mean']:.2f} mm², "
-        f"with a standard deviation of {area['sd']:.2f}. Restenosis occurs in {results.chance(area)} "
-        f"of runs.{found.redraws.caveat(found.samples)}"
-    )
+    numbers = {"scenario": scenario, AREA: stored, **answers}
     title = f"In-stent restenosis, scenario {scenario}"
-    found.write(folder, numbers, title, headline, _comparison(area, scenario))
+    headline = (
+        f"After {restenosis.DAYS[-1]:g} days the neointima has a mean area of {area.mean:.2f} mm², "
+        f"with a standard deviation of {area.sd:.2f}. "
+        f"Restenosis occurs in {occurrence} of runs.{results.redraws.caveat(results.samples)}"
+    )
+    results.write_as(folder, numbers, title, headline, _comparison(area, occurrence, scenario))
     return headline

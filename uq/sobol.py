@@ -1,19 +1,34 @@
 """First-order and total Sobol indices by Saltelli's scheme, for any function.
 
-SALib draws the two base matrices and gives the estimates. Its bootstrap takes seconds for each
-output, so ours is one matrix product of resample counts with the estimators' terms.
+SALib gives the estimates. Its bootstrap takes seconds for each output, so ours is one matrix
+product of resample counts with the estimators' terms.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from SALib.analyze.sobol import first_order, total_order
-from SALib.sample.sobol import sample
 from scipy.special import ndtri
 
 from hemosim.network import Array
+from uq.intervals import UPPER, Interval
+
+# A standardised output is taken as constant below this range, or its square as a variance. Chosen
+# well above rounding error.
+LEAST_RANGE = 1e-6
+LEAST_VARIANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class FactorIndices:
+    """The indices of one factor for one output, with their 95 % intervals."""
+
+    first: float
+    total: float
+    first_interval: Interval
+    total_interval: Interval
 
 
 @dataclass(frozen=True)
@@ -29,83 +44,91 @@ class Indices:
     def defined(self) -> bool:
         return not np.isnan(self.first).any()
 
-    def named(self, names: list[str], start: int = 0) -> dict[str, Any]:
-        """The factors from `start` on, of a single output, with 95 % intervals."""
+    def named(self, names: list[str], start: int = 0) -> dict[str, FactorIndices]:
+        """The factors from `start` on, of a single output."""
+        return {name: self._of(factor) for factor, name in enumerate(names, start)}
 
-        def entry(i: int) -> dict[str, Any]:
-            first, total = float(self.first[i]), float(self.total[i])
-            reach = ndtri(0.975) * np.array([-1, 1])
-            return {
-                "first": first,
-                "total": total,
-                "first_interval": (first + reach * self.first_error[i]).tolist(),
-                "total_interval": (total + reach * self.total_error[i]).tolist(),
-            }
+    def _of(self, factor: int) -> FactorIndices:
+        first = float(self.first[factor])
+        total = float(self.total[factor])
+        scores = ndtri(UPPER) * np.array([-1, 1])  # the estimates are taken to be normal
+        return FactorIndices(
+            first=first,
+            total=total,
+            first_interval=(first + scores * self.first_error[factor]).tolist(),
+            total_interval=(total + scores * self.total_error[factor]).tolist(),
+        )
 
-        return {name: entry(i) for i, name in enumerate(names, start)}
 
-
-@lru_cache(maxsize=8)
-def base_matrices(count: int, dimensions: int, seed: int) -> tuple[Array, Array]:
-    """A and B in the unit cube. A factor's matrix is A with that factor's columns from B."""
-    # SALib builds a crossed matrix for each group in Python loops, so it is given the fewest: two.
-    problem = {
-        "num_vars": dimensions,
-        "names": [str(i) for i in range(dimensions)],
-        "bounds": [[0.0, 1.0]] * dimensions,
-    }
-    rows = sample(
-        problem | {"groups": ["a"] + ["b"] * (dimensions - 1)},
-        count,
-        calc_second_order=False,
-        seed=seed,
-    )
-    rows = rows.reshape(count, -1, dimensions)
-    return rows[:, 0].copy(), rows[:, -1].copy()
+def ranking(factors: Mapping[str, FactorIndices]) -> list[str]:
+    """The names, by falling total index."""
+    return sorted(factors, key=lambda name: -factors[name].total)
 
 
 @lru_cache(maxsize=1)
 def resample_counts(count: int, resamples: int, seed: int) -> Array:
     """How often each base row occurs in each bootstrap resample, as (resample, row)."""
+    # Drawn as (row, resample), which gives the resamples that SALib takes from this seed.
     picks = np.random.default_rng(seed).integers(count, size=(count, resamples))
-    return np.array(
-        [np.bincount(rows, minlength=count) for rows in np.ascontiguousarray(picks.T)], float
-    )
+    by_resample = np.ascontiguousarray(picks.T)
+    return np.array([np.bincount(rows, minlength=count) for rows in by_resample], float)
 
 
 def indices(a: Array, b: Array, crossed: Array, counts: Array, control: float = 1.0) -> Indices:
     """From outputs (row, factor, ...). The axis of factors may have length 1, for the same in each.
 
     A crossed run has the inputs of `a`, but for the factor's, which are those of `b`. For
-    centred outputs of variance V (Saltelli et al. 2010, with w = 1):
+    centred outputs of variance V:
 
         first = mean(b (crossed - w a)) / V
         total = mean((a - crossed)^2) / (2 V)
 
+    The first, with w = 1, is from Saltelli et al. (2010), doi:10.1016/j.cpc.2009.09.018; the total
+    is from Jansen (1999), doi:10.1016/S0010-4655(98)00154-4.
+
     The term in `a` only cancels noise, and has mean 0 if `a` and `b` are independent. Where they
     may not be, lower its weight w, the `control`.
     """
-    everything = np.concatenate([a, b, crossed], axis=1)
-    if not np.isfinite(everything).all():
-        raise ValueError("Sobol indices need a finite output for every row")
-    centre, scale = everything.mean(axis=(0, 1)), everything.std(axis=(0, 1))
-    a, b, crossed = np.broadcast_arrays(
-        *((runs - centre) / np.where(scale > 0, scale, 1) for runs in (a, b, crossed))
-    )
-    found = np.full((4, *a.shape[1:]), np.nan)
-    if (varies := np.ptp([a, b], axis=(0, 1)) > 1e-6).any():
-        a, b, crossed = a[:, varies], b[:, varies], crossed[:, varies]
-        terms = [
-            (a + b) / 2,
-            (a**2 + b**2) / 2,
-            b * (crossed - control * a),
-            0.5 * (a - crossed) ** 2,
-        ]
-        mean, square, *parts = np.split(counts @ np.hstack(terms) / len(a), 4, axis=1)
-        variance = np.where(square - mean**2 > 1e-12, square - mean**2, np.inf)
-        errors = [(part / variance).std(axis=0, ddof=1) for part in parts]
+    a, b, crossed = _standardised(a, b, crossed)
+    estimates = np.full((4, *a.shape[1:]), np.nan)  # the fields of Indices
+    varies = np.ptp([a, b], axis=(0, 1)) > LEAST_RANGE
+    if varies.any():
+        a, b, crossed = (runs[:, varies] for runs in (a, b, crossed))
         first = first_order(a, crossed, b)
         if control != 1:
-            first = first + (1 - control) * (a * b).mean(axis=0) / np.var([a, b], axis=(0, 1))
-        found[:, varies] = [first, total_order(a, crossed, b), *errors]
-    return Indices(*found)
+            # SALib has w = 1, so the rest of the control term is added back.
+            variance = np.var([a, b], axis=(0, 1))
+            first = first + (1 - control) * (a * b).mean(axis=0) / variance
+        total = total_order(a, crossed, b)
+        errors = _bootstrap_errors(a, b, crossed, counts, control)
+        estimates[:, varies] = [first, total, *errors]
+    return Indices(*estimates)
+
+
+def _standardised(*matrices: Array) -> tuple[Array, ...]:
+    """With mean 0 and variance 1 over all runs together, and broadcast to one shape."""
+    pooled = np.concatenate(matrices, axis=1)
+    if not np.isfinite(pooled).all():
+        raise ValueError("Sobol indices need a finite output for every row")
+    mean = pooled.mean(axis=(0, 1))
+    sd = pooled.std(axis=(0, 1))
+    scale = np.where(sd > 0, sd, 1)
+    return np.broadcast_arrays(*((runs - mean) / scale for runs in matrices))
+
+
+def _bootstrap_errors(
+    a: Array, b: Array, crossed: Array, counts: Array, control: float
+) -> list[Array]:
+    """The standard errors of the first-order and the total indices."""
+    terms = [
+        (a + b) / 2,  # the mean
+        (a**2 + b**2) / 2,  # the mean square
+        b * (crossed - control * a),  # the first-order variance
+        0.5 * (a - crossed) ** 2,  # the total variance
+    ]
+    resampled = counts @ np.hstack(terms) / len(a)
+    mean, mean_square, *partial_variances = np.split(resampled, len(terms), axis=1)
+    variance = mean_square - mean**2
+    # A resample in which the output is constant counts as indices of 0.
+    variance = np.where(variance > LEAST_VARIANCE, variance, np.inf)
+    return [(part / variance).std(axis=0, ddof=1) for part in partial_variances]

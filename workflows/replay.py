@@ -4,23 +4,27 @@ No checksum can tell: a function changes with what it imports, reads or finds in
 and stays the same when only a crash is mended.
 """
 
+import logging
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 from hemosim.errors import InputError
 from hemosim.network import Array
+from uq.simulators.design import Integers
 from uq.simulators.function import Outcome, Unusable
-from uq.simulators.sampler import Integers, Simulate
+from uq.simulators.sampler import Simulate
 from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
 from workflows.progress import Progress
 from workflows.store import Store
 from workflows.tasks.isolation import Isolated
-from workflows.tasks.study_blocks import Study, describe_run
+from workflows.tasks.study_blocks import RunRecord, Study, describe_run
+
+log = logging.getLogger(__name__)
 
 # Runs that are spread evenly through the data set: one in ten, within these limits. By the rule of
 # three, 300 of them find a change to 1 % of runs with a probability of 95 %.
@@ -35,7 +39,7 @@ IN_DOUBT = 100
 # Another CPU rounds otherwise. Differences this small change no digit of a report.
 SHARE_OF_SD = 1e-6
 SHARE_OF_VALUE = 1e-9
-FALSE_ALARMS = 1e-4  # the level of each test on an output that does not repeat
+FALSE_ALARMS = 1e-4  # chosen: the level of each test on an output that does not repeat
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,8 @@ class Replay:
         count = max(min(len(samples) // ONE_IN, MOST, affordable), FEWEST)
         # A change to a limit or a special case shows first at the ends of a range.
         points = np.concatenate(inputs)
-        ends = np.column_stack([points.argmin(axis=0), points.argmax(axis=0)]).ravel()[:count]
+        extremes = np.column_stack([points.argmin(axis=0), points.argmax(axis=0)])
+        ends = extremes.ravel()[:count]
         finished = np.array(samples)
         chosen = finished[np.union1d(_evenly(len(samples), count), ends)]
         unrepeatable = self._compare(chosen, finished, self.study.simulate)
@@ -103,7 +108,7 @@ class Replay:
         chosen = _evenly(len(finished), CLOSING)
         return Verdict(self._compare(chosen, finished, Isolated(self.study.model.function)))
 
-    def _any_usable(self, runs: list[dict[str, Any]]) -> bool:
+    def _any_usable(self, runs: list[RunRecord]) -> bool:
         inputs = np.array([run["inputs"] for run in runs])
         seeds = np.array([run["seed"] for run in runs])
         outcomes = self._run(self.study.simulate, inputs, seeds)
@@ -131,6 +136,7 @@ class Replay:
 
         `among` are all the finished samples, of which more are replayed in case of doubt.
         """
+        log.info("Replaying %d of %d finished runs", len(samples), len(among))
         stored = {name: array.oindex[samples] for name, array in self.data.arrays.items()}
         inputs = stored.pop("inputs")
         seeds = stored.pop("seed")
@@ -139,9 +145,11 @@ class Replay:
         if np.all(agreeing):
             return ()
         wider = np.union1d(samples, among[_evenly(len(among), IN_DOUBT)])
-        if len(wider) > len(samples) and any(runs.any() and not runs.all() for runs in agreeing):
+        only_some_differ = any(runs.any() and not runs.all() for runs in agreeing)
+        if only_some_differ and len(wider) > len(samples):
             return self._compare(wider, among, simulate)
         # Either the function has changed, or it never repeats itself. Another process tells which.
+        log.info("The replay differs from the data set; replaying again in a new process")
         afresh = partial(_there_and_back, Isolated(self.study.model.function))
         second = self._run(afresh, inputs, seeds)
         unrepeatable = []
@@ -180,12 +188,18 @@ def _by_run(values: Array) -> Array:
     return values.reshape(len(values), -1).astype(float)
 
 
-def _agree(expected: Array, found: Array) -> Any:
+def _agree(expected: Array, actual: Array) -> NDArray[np.bool_]:
     """For each run."""
     expected = _by_run(expected)
     sd = np.nan_to_num(expected.std(axis=0))
-    close = np.isclose(_by_run(found), expected, SHARE_OF_VALUE, SHARE_OF_SD * sd, equal_nan=True)
-    return close.all(axis=1)
+    close = np.isclose(
+        _by_run(actual),
+        expected,
+        rtol=SHARE_OF_VALUE,
+        atol=SHARE_OF_SD * sd,
+        equal_nan=True,
+    )
+    return np.asarray(close.all(axis=1))
 
 
 def _stands_apart(stored: Array, once: Array, again: Array) -> bool:
@@ -195,19 +209,20 @@ def _stands_apart(stored: Array, once: Array, again: Array) -> bool:
     of the runs at most (a binomial test), and stored less replayed has mean 0 (Student's test).
     """
     runs = np.array([_by_run(values) for values in (stored, once, again)])
-    runs = runs[:, np.isfinite(runs).all(axis=(0, 2))]
-    count = runs.shape[1]
+    usable = np.isfinite(runs).all(axis=(0, 2))
+    stored, once, again = runs[:, usable]
+    count = len(stored)
     if count < 2:
         return False
-    if _shift_score(runs[1], runs[2]) > 1:
+    if _shift_score(once, again) > 1:
         return False  # it differs from process to process, like a clock, and so shows nothing
-    to_stored = np.linalg.norm(runs[1:] - runs[0], axis=2).min(axis=0)
-    between_replays = np.linalg.norm(runs[1] - runs[2], axis=1)
+    to_stored = np.linalg.norm([once - stored, again - stored], axis=2).min(axis=0)
+    between_replays = np.linalg.norm(once - again, axis=1)
     odd_ones_out = int((between_replays < to_stored).sum())
     if stats.binom.sf(odd_ones_out - 1, count, 1 / 3) < FALSE_ALARMS:
         return True
     # Differences without any scatter come from a few counts, to which Student's test does not apply.
-    return 1 < _shift_score(runs[0], runs[1]) < np.inf
+    return 1 < _shift_score(stored, once) < np.inf
 
 
 def _shift_score(these: Array, those: Array) -> float:
@@ -216,14 +231,14 @@ def _shift_score(these: Array, those: Array) -> float:
     error = shifts.std(ddof=1) / len(shifts) ** 0.5
     if error == 0:
         return np.inf if shifts.any() else 0.0
-    return float(abs(shifts.mean()) / error / stats.t.isf(FALSE_ALARMS / 2, len(shifts) - 1))
+    critical = stats.t.isf(FALSE_ALARMS / 2, len(shifts) - 1)  # two-sided
+    return float(abs(shifts.mean()) / error / critical)
 
 
 def _difference(name: str, stored: Array, outcome: Outcome) -> str:
     if isinstance(outcome, Unusable):
-        return (
-            f"was usable, and now {'fails' if outcome.failed else 'is rejected'}: {outcome.reason}"
-        )
+        fate = "fails" if outcome.failed else "is rejected"
+        return f"was usable, and now {fate}: {outcome.reason}"
     if name not in outcome or np.shape(outcome[name]) != stored.shape:
         return f"no longer gives {name} in the same shape"
     now = np.ravel(outcome[name]).astype(float)

@@ -1,20 +1,106 @@
-"""The driver's part in a study: filling its data set, and getting results from it."""
+"""The driver's part in a study: planning its data set, filling it, and getting results from it."""
 
+import logging
 import shutil
 from functools import partial
 
+import numpy as np
+
 from hemosim.errors import HemosimError
+from uq.simulators.description import TAKEN, UncertainFunction
 from uq.simulators.design import Design
+from uq.simulators.function import AXES, Outputs
 from uq.simulators.redraws import Redraws
 from uq.simulators.results import FILES, Output, StudyResults
 from uq.simulators.sampler import MAX_ATTEMPTS
 from workflows import campaign, store
-from workflows.clusters.pool import Pool
+from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
-from workflows.store import Store
-from workflows.tasks.study_blocks import Study, fill_block, needs_revisit, redrew_its_group
+from workflows.progress import Progress
+from workflows.store import Store, Variable
+from workflows.tasks.isolation import Isolated
+from workflows.tasks.study_blocks import (
+    YES_OR_NO,
+    PilotRun,
+    Study,
+    fill_block,
+    needs_revisit,
+    pilot,
+    redrew_its_group,
+)
+
+log = logging.getLogger(__name__)
 
 PREVIOUS = "dataset-0.1.0.zarr"
+# A block is as large as these chosen limits allow.
+BLOCK_SECONDS = 5.0  # little is lost with a worker
+BLOCK_BYTES = 16e6  # quick to write
+BLOCK_SAMPLES = 8192
+FEWEST_BLOCKS = 8  # so that a small study still has work for several workers
+
+
+def pilot_on(pool: Pool, folder: Folder, simulate: Isolated, design: Design) -> PilotRun:
+    """On a worker, since a run may be too much for a login node."""
+    runs: list[PilotRun] = []
+    with Progress(folder, "pilot", "runs", 1) as progress:
+        tasks = [partial(pilot, simulate, design)]
+        try:
+            pool.run(Job(tasks, progress, lambda _, run: runs.append(run)))
+        except HemosimError:
+            progress.advance(0, failed=1)
+            raise
+        progress.advance(1)
+    return runs[0]
+
+
+def planned(
+    model: UncertainFunction, design: Design, simulate: Isolated, samples: int, first_run: PilotRun
+) -> Study:
+    """A new study, with the outputs and the size of a block that its first run suggests."""
+    outputs = _variables(model, first_run.outputs)
+    seconds = max(first_run.seconds, 1e-6)  # a coarse clock may read 0
+    size = sum(variable.bytes_per_sample for variable in outputs.values())
+    most_samples = min(
+        BLOCK_SECONDS / seconds,
+        BLOCK_BYTES / size,
+        BLOCK_SAMPLES,
+        samples / FEWEST_BLOCKS,
+    )
+    groups = max(int(most_samples) // design.group, 1)
+    log.info("The first run took %.3g s; a block has %d groups", seconds, groups)
+    identity = _identity(model, model.function.checksum)
+    return Study(model, design, outputs, identity, groups * design.group, simulate)
+
+
+def resumed(model: UncertainFunction, design: Design, simulate: Isolated, data: Store) -> Study:
+    """The study that a data set was begun for. Raises if that is another."""
+    # The data set keeps the checksum that it began with: a replay decides whether an edit matters.
+    identity = _identity(model, data.experiment.get("function_checksum"))
+    data.check_holds(identity)
+    blank_run: Outputs = {
+        name: np.zeros(array.shape[1:], bool if array.dtype == YES_OR_NO else float)
+        for name, array in data.arrays.items()
+        if name not in TAKEN
+    }
+    study = Study(model, design, _variables(model, blank_run), identity, data.block_size, simulate)
+    data.check_holds(study.plan.experiment)
+    return study
+
+
+def _identity(model: UncertainFunction, checksum: str | None) -> dict[str, object]:
+    return {"simulator": f"function {model.function.name}", "function_checksum": checksum}
+
+
+def _variables(model: UncertainFunction, outputs: Outputs) -> dict[str, Variable]:
+    """The data set's arrays for runs like this one."""
+    model.check_outputs(outputs)
+    variables = {}
+    for name, value in outputs.items():
+        array = np.asarray(value)
+        lengths = zip(AXES[array.ndim], array.shape, strict=True)
+        axes = {f"{name}_{axis}": range(length) for axis, length in lengths}
+        variables[name] = Variable(YES_OR_NO if array.dtype == bool else "float64", axes)
+    return variables
 
 
 def whole_groups(design: Design, samples: int) -> int:
@@ -26,7 +112,8 @@ def whole_groups(design: Design, samples: int) -> int:
 
 
 def estimate(study: Study, samples: int) -> None:
-    campaign.print_cost(study.plan, samples, partial(study.run, range(study.design.group)))
+    run_one_group = partial(study.run, range(study.design.group))
+    campaign.print_cost(study.plan, samples, run_one_group)
 
 
 def fill(
@@ -44,6 +131,7 @@ def fill(
             revisit.append(block)
     if biased:
         _keep_copy(data, folder)
+    log.info("Filling %d blocks, of which %d are revisited", data.blocks, len(revisit))
     task = partial(fill_block, data.path, study, retry_rejected)
     campaign.fill(data, study.plan, task, folder, pool, revisit)
     return data
@@ -64,6 +152,7 @@ def _keep_copy(data: Store, folder: Folder) -> None:
 
 def _redraws(data: Store) -> Redraws:
     tally = data.tally()
+    # A sample whose last attempt was unusable repeats the first run of its group.
     stand_ins = sum(
         run["attempt"] == MAX_ATTEMPTS - 1
         for record in data.committed()
@@ -85,9 +174,9 @@ def analyse(study: Study, data: Store, unrepeatable: tuple[str, ...] = ()) -> St
     return StudyResults(study.design, data.samples, redraws, outputs, unrepeatable)
 
 
-def raise_failures(study: Study, found: StudyResults, folder: Folder) -> None:
+def raise_failures(study: Study, results: StudyResults, folder: Folder) -> None:
     """Once the results are written, so that a script does not take them for the whole story."""
-    if failed := found.redraws.failed:
+    if failed := results.redraws.failed:
         raise HemosimError(
             f"function: {failed.total()} runs of {study.model.function} failed, and the results "
             f"leave them out: {campaign.describe(failed)}. {folder.path / campaign.REJECTED} has "

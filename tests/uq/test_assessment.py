@@ -1,4 +1,7 @@
+import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,16 +11,20 @@ import hemosim
 import surrogate
 import uq
 from hemosim.cerebral import variables
+from hemosim.errors import InputError
+from uq import sampling
 from uq.patients import assessment, calibration, propagation, sensitivity
 from uq.patients.intake import read_patients
 from uq.patients.options import Options
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.report import phrases
+from uq.patients.report import patient_page
+from uq.patients.result import PatientResult
 from uq.patients.surgery import Case, mca
 from uq.patients.uncertainty import Uncertainty
 
 QUICK = Options(draws=2048, sobol={"samples": 64, "resamples": 50})
 QUICKER = Options(draws=2048, sobol={"samples": 16, "resamples": 50})
+STORED = Path(__file__).parents[1] / "stored/format-1/patient/result.json"
 EXAMPLES = [entry.patient for entry in read_patients(uq.EXAMPLES)]
 
 
@@ -32,13 +39,17 @@ def model():
 
 
 @pytest.fixture
-def assess(patient_file, solver, model):
+def assessed(patient_file, solver, model):
     def run(options=QUICK, model=model, **changes):
-        return assessment.assess(
-            read_patients(patient_file(**changes))[0].patient, solver, model, options
-        ).result
+        (entry,) = read_patients(str(patient_file(**changes)))
+        return assessment.assess(entry.patient, solver, model, options)
 
     return run
+
+
+@pytest.fixture
+def assess(assessed):
+    return lambda *arguments, **changes: assessed(*arguments, **changes).result
 
 
 def case_of(patient, model, solver, **more):
@@ -68,23 +79,21 @@ def test_the_nominal_increase_is_what_a_plain_root_finder_gets(assess, solver):
     )[0]
     inputs[0, 54:58] = 0, 4.5, 0, 0
     expected = 100 * (outputs(logs)[variables.OUTLET_FLOWS] / targets[0, :6] - 1)
-    assert list(assess()["nominal"]["flow_increase_percent"].values()) == pytest.approx(
-        expected, abs=0.3
-    )
+    assert list(assess().nominal.flow_increase_percent.values()) == pytest.approx(expected, abs=0.3)
 
 
 def test_matched_draws_meet_their_targets_and_short_ones_cannot(solver):
     case = case_of(EXAMPLES[1], solver, solver)
     values = case.uncertainty.values(
-        propagation.unit_points(128, len(case.uncertainty.drawn), 0, True)
+        sampling.interleaved_sobol_points(128, len(case.uncertainty.drawn), 0)
     )
-    found, targets = case.calibrated(values)
-    reached = hemosim.solve(found.inputs).outputs[:, calibration.TARGETS] / targets
-    assert np.abs(reached[found.matched] - 1).max() < 1e-3
-    assert found.short.any() and (found.matched ^ found.short.any(axis=1)).all()
+    calibrated, targets = case.calibrated(values)
+    reached = hemosim.solve(calibrated.inputs).outputs[:, calibration.TARGETS] / targets
+    assert np.abs(reached[calibrated.matched] - 1).max() < 1e-3
+    assert calibrated.short.any() and (calibrated.matched ^ calibrated.short.any(axis=1)).all()
     # With next to no resistance left, the short outlets together still get too little.
-    shortfall = ((reached - 1) * targets)[:, :6] * found.short
-    assert (shortfall.sum(axis=1)[~found.matched] < 0).all()
+    shortfall = ((reached - 1) * targets)[:, :6] * calibrated.short
+    assert (shortfall.sum(axis=1)[~calibrated.matched] < 0).all()
 
 
 @pytest.mark.parametrize("patient", EXAMPLES, ids=lambda patient: patient.id)
@@ -102,24 +111,20 @@ def test_surrogate_and_solver_agree_draw_by_draw(patient, model, solver):
 def test_the_ranking_survives_a_tenfold_floor(model, solver):
     rankings = []
     for floor in (0.1, 1.0):
-        found = sensitivity.analyse(case_of(EXAMPLES[1], model, solver, floor=floor), 1024, 20, 0)[
-            "increase"
-        ]["parameters"]
-        rankings.append(sorted(found, key=lambda name: -found[name]["total"])[:5])
+        case = case_of(EXAMPLES[1], model, solver, floor=floor)
+        indices = sensitivity.analyse(case, 1024, 20, 0).increase.parameters
+        rankings.append(sorted(indices, key=lambda name: -indices[name].total)[:5])
     assert rankings[0] == rankings[1] and rankings[0][0] == "acoa.diameter_mm"
 
 
 def test_scenarios_point_the_right_way(assess):
     result = assess(stenoses={"left": {"ratio_percent": 83}, "right": {"ratio_percent": 60}})
-    median = {name: entry["median_increase_percent"] for name, entry in result["what_if"].items()}
+    median = {name: entry.median_increase_percent for name, entry in result.what_if.items()}
     planned, residual, lower, higher, _, second = median.values()
     assert lower < residual < planned < higher and second < planned
-    assert (
-        result["unseen"]["acoa"]["absent"]["probability"]
-        > result["unseen"]["acoa"]["present"]["probability"]
-    )
-    low, high = result["hyperperfusion"]["bounds"]
-    assert high - low == pytest.approx(result["draws"]["unmatched"] / result["draws"]["total"])
+    assert result.unseen["acoa"].absent.probability > result.unseen["acoa"].present.probability
+    low, high = result.hyperperfusion.bounds
+    assert high - low == pytest.approx(result.draws.unmatched / result.draws.total)
 
 
 def test_flow_follows_the_pressure_after_surgery(model, solver):
@@ -132,45 +137,88 @@ def test_flow_follows_the_pressure_after_surgery(model, solver):
     ).all()
 
 
-def test_a_contradiction_leads_the_report(assess):
+def test_a_contradiction_leads_the_report(assessed, tmp_path):
     cut_off = {name: {"diameter_mm": "absent"} for name in ("acoa", "l_pcoa")}
-    result = assess(arteries=cut_off, stenoses={"left": {"ratio_percent": 95}}, pixel_mm=0.1)
-    assert result["nominal"] is None and "l_mca" in result["nominal_reason"]
-    assert result["hyperperfusion"]["probability"] is None
-    assert phrases.headline(result).startswith(
-        "The measurements contradict"
-    ) and "left MCA" in phrases.headline(result)
+    done = assessed(arteries=cut_off, stenoses={"left": {"ratio_percent": 95}}, pixel_mm=0.1)
+    result = done.result
+    assert result.nominal is None and "l_mca" in result.nominal_reason
+    assert result.hyperperfusion.probability is None
+    patient_page.write(str(tmp_path), done)
+    headline = re.search('class="headline">(.*)</p>', (tmp_path / "report.html").read_text())[1]
+    assert headline.startswith("The measurements contradict") and "left MCA" in headline
+
+
+def test_the_page_says_what_went_wrong_with_the_draws(assessed, tmp_path):
+    done = assessed(QUICKER)
+    result = done.result
+    draws = replace(result.draws, unmatched=2000, not_converged=1500, asked=4096, settled=False)
+    provenance = replace(result.provenance, answered_by="solver")
+    troubled = replace(result, draws=draws, provenance=provenance)
+    patient_page.write_page(tmp_path / "report.html", replace(done, result=troubled))
+    page = (tmp_path / "report.html").read_text()
+    for sentence in (
+        "The model cannot reach this arm pressure together with these flows.",
+        "That is too far, so every figure here comes from the solver.",
+        "there are 2048 draws, not 4096.",
+        "In 1500 of the unmatched draws no outlet was short, but the calibration did not converge.",
+        "The mean and variance had not settled when the limit on draws was reached.",
+    ):
+        assert sentence in page
+
+
+def test_a_result_is_read_back_as_it_was_written(assess, tmp_path):
+    result = assess(QUICKER)
+    result.write(str(tmp_path / "result.json"))
+    read = PatientResult.read(str(tmp_path / "result.json"))
+    assert read.sensitivity == result.sensitivity and read.unseen == result.unseen
+    assert json.dumps(read.as_stored()) == json.dumps(result.as_stored())
+
+
+def test_the_first_releases_result_is_read_whole():
+    stored = json.loads(STORED.read_text())
+    result = PatientResult.read(STORED)
+    assert result.hyperperfusion.probability == 5 / 55 and result.status == "ok"
+    stored["provenance"]["date"] = None
+    assert stored == {key: result.as_stored()[key] for key in stored}
+
+
+def test_a_damaged_result_names_the_key(tmp_path):
+    stored = json.loads(STORED.read_text())
+    del stored["draws"]["total"]
+    (tmp_path / "result.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="draws.total: is required"):
+        PatientResult.read(tmp_path / "result.json")
 
 
 def test_a_territory_that_is_cut_off_is_short_and_stays_in_the_domain(assess):
-    draws = assess(arteries={name: {"diameter_mm": "absent"} for name in ("r_a1", "l_a1")})["draws"]
-    assert draws["short"]["r_a2"] == draws["short"]["l_a2"] == draws["total"]
-    assert draws["outside_domain"] == 0
+    draws = assess(arteries={name: {"diameter_mm": "absent"} for name in ("r_a1", "l_a1")}).draws
+    assert draws.short["r_a2"] == draws.short["l_a2"] == draws.total
+    assert draws.outside_domain == 0
 
 
 def test_an_occluded_other_carotid_raises_the_risk(assess):
     stenoses = {"left": {"ratio_percent": 65}}
     alone, both = (assess(stenoses=stenoses | other) for other in ({}, {"right": "occluded"}))
-    assert abs(both["nominal"]["preoperative_flow_ml_min"]["r_ica1"]) < 1
-    assert both["flow_increase_percent"]["median"] > 2 * alone["flow_increase_percent"]["median"]
+    assert abs(both.nominal.preoperative_flow_ml_min["r_ica1"]) < 1
+    assert both.flow_increase_percent.median > 2 * alone.flow_increase_percent.median
 
 
 def test_what_is_not_measured_is_marked_and_wide(assess):
-    inputs = assess(inflow_ml_min=None, outflow_ml_min=None, arteries={"ba": {}})["inputs"]
-    assumed = {name for name, entry in inputs.items() if entry["source"] == "assumed"}
+    inputs = assess(inflow_ml_min=None, outflow_ml_min=None, arteries={"ba": {}}).inputs
+    assumed = {name for name, entry in inputs.items() if entry.source == "assumed"}
     assert assumed == {
         "ba.diameter_mm",
         "inflow_ml_min.total",
         *(f"outflow_ml_min.{name}" for name in variables.OUTLETS),
     }
-    assert inputs["inflow_ml_min.total"]["high"] == pytest.approx(1.4 * 573, rel=0.01)
-    assert inputs["left.throat_mm"]["cut"] and not inputs["l_mca.diameter_mm"]["cut"]
+    assert inputs["inflow_ml_min.total"].high == pytest.approx(1.4 * 573, rel=0.01)
+    assert inputs["left.throat_mm"].cut and not inputs["l_mca.diameter_mm"].cut
 
 
 def test_a_shared_bias_moves_all_diameters_together():
     uncertainty = Uncertainty(EXAMPLES[0], 1.0, shared_bias=1.0)
     inputs, _ = uncertainty.realise(
-        uncertainty.values(propagation.unit_points(64, len(uncertainty.drawn), 0, True))
+        uncertainty.values(sampling.interleaved_sobol_points(64, len(uncertainty.drawn), 0))
     )
     shifts = inputs[:, variables.DIAMETERS] - variables.SIZES["diameter_mm"]
     assert np.ptp(shifts, axis=1).max() < 1e-12 and 1.2 < np.ptp(shifts) <= 1.4
@@ -188,7 +236,7 @@ def test_the_papers_rule_adds_draws_until_they_settle(model, solver):
 def test_draws_outside_the_domain_go_to_the_solver(assess, monkeypatch):
     monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
     result = assess(QUICKER, arteries={"l_mca": {"diameter_mm": 2.8, "length_mm": 119}})
-    assert result["draws"]["outside_domain"] == result["draws"]["total"] == 64
+    assert result.draws.outside_domain == result.draws.total == 64
 
 
 def test_a_wrong_surrogate_is_caught_and_set_aside(assess, model, monkeypatch):
@@ -202,4 +250,4 @@ def test_a_wrong_surrogate_is_caught_and_set_aside(assess, model, monkeypatch):
 
     monkeypatch.setattr(assessment, "SOLVER_BUDGET", 64)
     result = assess(QUICKER, Wrong())
-    assert not result["solver_check"]["passed"] and result["provenance"]["answered_by"] == "solver"
+    assert not result.solver_check.passed and result.provenance.answered_by == "solver"

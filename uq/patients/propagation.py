@@ -1,21 +1,25 @@
 """Drawing a patient's uncertain quantities, and the risk and distribution that follow."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, special
-from scipy.stats import qmc
+from scipy import ndimage
 
 from hemosim.network import Array
-from uq.intervals import clopper_pearson
+from uq import intervals, sampling
+from uq.patients.result import IncreaseSummary, Risk
 from uq.patients.surgery import THRESHOLD_PERCENT, Case, Outcomes, mca
 
-SCRAMBLES = 16
-FEW_EVENTS = 100  # below this, the spread between scrambles is too rough for an interval
-# The paper's rule: add draws until the mean and variance move by less than this share.
-RULE_STEP, RULE_CHANGE, RULE_LIMIT = 10_000, 1e-3, 2_000_000
+FEW_EVENTS = 100  # chosen: below this, the scatter between scrambles is too rough for an interval
+PERCENTILES = (2.5, 50, 97.5)  # the median, and the central 95 % about it
+DENSITY_BINS = 1024  # chosen: finer than a figure shows
+
+# The rule of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996: add so many draws at a time,
+# until the mean and the variance move by less than this share.
+RULE_STEP = 10_000
+RULE_CHANGE = 1e-3
+RULE_LIMIT = 2_000_000  # ours, to bound time and memory
 
 
 @dataclass(frozen=True)
@@ -28,86 +32,81 @@ class Draws:
     settled: bool = True
 
 
-def unit_points(count: int, dimensions: int, seed: int, scrambled: bool) -> Array:
-    """Scrambled Sobol points take turns among independent scrambles, so any first part is balanced."""
-    if not scrambled:
-        return np.random.default_rng(seed).random((count, dimensions))
-    each = -(-count // SCRAMBLES)
-    points = np.empty((each, SCRAMBLES, dimensions))
-    for scramble, generator in enumerate(np.random.default_rng(seed).spawn(SCRAMBLES)):
-        points[:, scramble] = qmc.Sobol(dimensions, rng=generator).random_base2(
-            (each - 1).bit_length()
-        )[:each]
-    return points.reshape(each * SCRAMBLES, dimensions)[:count]
+def propagate(
+    operation: Case, count: int, sampler: str, seed: int, limit: int = RULE_LIMIT
+) -> Draws:
+    uncertainty = operation.uncertainty
+    dimensions = len(uncertainty.drawn)
+    scrambled = sampler == "sobol"
+    draw = sampling.interleaved_sobol_points if scrambled else sampling.random_points
+    values = [uncertainty.values(draw(count, dimensions, seed))]
+    outcomes = [operation.outcomes(values[0])]
 
-
-def propagate(case: Case, count: int, sampler: str, seed: int, limit: int = RULE_LIMIT) -> Draws:
-    uncertainty, scrambled = case.uncertainty, sampler == "sobol"
-    values = [uncertainty.values(unit_points(count, len(uncertainty.drawn), seed, scrambled))]
-    outcomes, settled = [case.outcomes(values[0])], sampler != "paper"
+    settled = sampler != "paper"
     while not settled and sum(map(len, values)) + RULE_STEP <= limit:
-        points = np.random.default_rng([seed, len(values)]).random(
-            (RULE_STEP, len(uncertainty.drawn))
-        )
+        points = sampling.random_points(RULE_STEP, dimensions, [seed, len(values)])
         values.append(uncertainty.values(points))
-        outcomes.append(case.outcomes(values[-1]))
-        increases = [o.increase[o.matched, mca(case.side)].astype(float) for o in outcomes]
-        old, new = np.concatenate(increases[:-1]), np.concatenate(increases)
-        settled = len(old) < 2 or all(
-            abs(f(new) - f(old)) <= RULE_CHANGE * abs(f(old)) for f in (np.mean, np.var)
-        )
+        outcomes.append(operation.outcomes(values[-1]))
+        settled = _has_settled(outcomes, mca(operation.side))
     return Draws(np.concatenate(values), Outcomes.joined(outcomes), scrambled, settled)
 
 
-def risk(increase: NDArray[Any], matched: NDArray[np.bool_], scrambled: bool) -> dict[str, Any]:
-    """The share of matched draws above the threshold, with its 95 % sampling interval.
+def _has_settled(batches: list[Outcomes], outlet: int) -> bool:
+    """Whether the last batch left the mean and the variance of the increase where they were."""
+    increases = [batch.increase[batch.matched, outlet].astype(float) for batch in batches]
+    old = np.concatenate(increases[:-1])
+    new = np.concatenate(increases)
+    if len(old) < 2:  # next to nothing is matched, and more draws would not help
+        return True
+    moments = [(old.mean(), new.mean()), (old.var(), new.var())]
+    return all(abs(after - before) <= RULE_CHANGE * abs(before) for before, after in moments)
 
-    `bounds` are the shares of all draws if no unmatched one crosses, and if every one does.
-    """
+
+def risk(increase: NDArray[np.floating], matched: NDArray[np.bool_], scrambled: bool) -> Risk:
     crossed = matched & (increase > THRESHOLD_PERCENT)
-    events, trials, total = int(crossed.sum()), int(matched.sum()), len(matched)
-    result = {
-        "events": events,
-        "matched": trials,
-        "bounds": [events / total, (events + total - trials) / total],
-    }
+    events = int(crossed.sum())
+    trials = int(matched.sum())
+    total = len(matched)
+    bounds = [events / total, (events + total - trials) / total]
     if trials == 0:
-        return {"probability": None, "interval": None} | result
-    probability, interval = events / trials, clopper_pearson(events, trials)
+        return Risk(None, None, events, trials, bounds)
     if scrambled and min(events, trials - events) >= FEW_EVENTS:
-        # The scrambles are independent; this is the standard error of a ratio of their sums.
-        residuals = np.bincount(np.arange(total) % SCRAMBLES, crossed - probability * matched)
-        reach = (
-            special.stdtrit(SCRAMBLES - 1, 0.975)
-            * residuals.std(ddof=1)
-            * np.sqrt(SCRAMBLES)
-            / trials
-        )
-        interval = [max(probability - float(reach), 0.0), min(probability + float(reach), 1.0)]
-    return {"probability": probability, "interval": interval} | result
+        # Sobol points are more even than independent ones, which this interval gives credit for.
+        interval = intervals.between_replicates(crossed, matched, sampling.scramble_of(total))
+    else:
+        interval = intervals.clopper_pearson(events, trials)
+    return Risk(events / trials, interval, events, trials, bounds)
 
 
-def density(values: NDArray[Any], low: float, high: float) -> tuple[Array, Array]:
-    """A Gaussian kernel estimate between `low` and `high`, on a fine histogram (Silverman's width)."""
-    counts, edges = np.histogram(values, 1024, (low, max(high, low + 1e-3)))
-    quartiles = np.percentile(values, [25, 75])
-    width = 0.9 * min(values.std(), np.ptp(quartiles) / 1.34) * len(values) ** -0.2
-    step = edges[1] - edges[0]
-    return edges[:-1] + step / 2, ndimage.gaussian_filter1d(
-        counts / len(values) / step, max(width / step, 0.5)
-    )
+def density(values: NDArray[np.floating], low: float, high: float) -> tuple[Array, Array]:
+    """Places from `low` to `high`, and a Gaussian kernel estimate there, from a fine histogram.
+
+        bandwidth = 0.9 min(sd, interquartile range / 1.34) n^(-1/5)
+
+    Silverman (1986), Density Estimation for Statistics and Data Analysis.
+    """
+    high = max(high, low + 1e-3)  # values that are all alike still need bins
+    counts, edges = np.histogram(values, DENSITY_BINS, (low, high))
+    bin_width = edges[1] - edges[0]
+    centres = edges[:-1] + bin_width / 2
+    interquartile = np.ptp(np.percentile(values, [25, 75]))
+    bandwidth = 0.9 * min(values.std(), interquartile / 1.34) * len(values) ** -0.2
+    histogram = counts / len(values) / bin_width
+    bandwidth_bins = max(bandwidth / bin_width, 0.5)  # the filter cannot take a width of 0
+    return centres, ndimage.gaussian_filter1d(histogram, bandwidth_bins)
 
 
-def distribution(values: NDArray[Any]) -> dict[str, float | None]:
-    if len(values) == 0:
-        return dict.fromkeys(("mean", "median", "mode", "low", "high"))
-    values = values.astype(float)
-    low, median, high = np.percentile(values, [2.5, 50, 97.5]).tolist()
+def summarise(increase: NDArray[np.floating]) -> IncreaseSummary:
+    if len(increase) == 0:
+        return IncreaseSummary()
+    values = increase.astype(float)
+    low, median, high = np.percentile(values, PERCENTILES).tolist()
+    # The upper tail is long, and would leave few bins for the peak.
     places, heights = density(values, values.min(), high)
-    return {
-        "mean": float(values.mean()),
-        "median": median,
-        "mode": float(places[heights.argmax()]),
-        "low": low,
-        "high": high,
-    }
+    return IncreaseSummary(
+        mean=float(values.mean()),
+        median=median,
+        mode=float(places[heights.argmax()]),
+        low=low,
+        high=high,
+    )

@@ -1,112 +1,135 @@
 """What if: other operations, other pressures, and unseen arteries that are or are not there."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
 from hemosim.network import Array
 from hemosim.physics import stenosis
 from uq.patients import calibration, propagation
+from uq.patients.calibration import Calibration
+from uq.patients.options import WhatIfOptions
+from uq.patients.result import Scenario, UnseenArtery, UnseenScenario
 from uq.patients.surgery import Case, increase_percent, mca, reopened
 
-PRESENT_ACOA_MM = (
-    1.0  # the least that counts as present; other unseen arteries are present from half their range
-)
-
-Result = tuple[Array, Any]  # the increase at one outlet, and which draws are matched
+# Chosen as the least that counts as present. Other unseen arteries are present from the middle of
+# their range.
+PRESENT_ACOA_MM = 1.0
 
 
-def _residual(case: Case, inputs: Array, percent: float) -> Array:
-    """The operated stenosis widened to `percent`, keeping its length; a milder one stays as it is."""
-    first = variables.INPUTS.index(f"{case.side}.{variables.STENOSIS_FIELDS[0]}")
-    resistance, distal, ratio, kt = inputs[:, first : first + 4].T
-    per_mm = stenosis.resistance_per_mm(
-        distal * (1 - ratio / 100), distal, case.uncertainty.viscosity
-    )
-    staged, throat = inputs.copy(), distal * (1 - np.minimum(ratio, percent) / 100)
-    case.uncertainty.set_stenosis(staged, case.side, throat, distal, resistance / per_mm, kt)
-    return staged
+class _Increase(NamedTuple):
+    """At one middle cerebral artery, for each draw."""
 
-
-def _variants(
-    case: Case, values: Array, residuals: Sequence[float], changes: Sequence[float]
-) -> dict[str, Result]:
-    model, patient = case.model, case.uncertainty.patient
-    before, targets = case.calibrated(values)
-    operated = reopened(before.inputs, case.side)
-
-    def result(
-        after: Array, side: str = case.side, start: calibration.Calibration = before
-    ) -> Result:
-        return increase_percent(start, targets, after)[:, mca(side)], start.matched & np.isfinite(
-            after[:, 0]
-        )
-
-    results = {"As planned": result(model.predict(operated)[0])}
-    for percent in residuals:
-        results[f"A residual stenosis of {percent:g} %"] = result(
-            model.predict(_residual(case, before.inputs, percent))[0]
-        )
-    for change in changes:
-        after = np.full_like(before.outputs, np.nan)
-        after[before.matched] = calibration.at_pressure(
-            model, operated[before.matched], targets[before.matched, -1] + change
-        )
-        results[f"Mean pressure {change:+g} mmHg after surgery"] = result(after)
-    other = patient.stenoses.get(patient.other_side)
-    if other and not other.occluded:
-        first = reopened(before.inputs, patient.other_side)
-        results[f"The {patient.other_side} side first: its own MCA"] = result(
-            model.predict(first)[0], patient.other_side
-        )
-        # By the second operation, autoregulation has brought the flows back to what they were.
-        between = calibration.calibrate(model, first, targets, case.floor)
-        between = replace(between, matched=between.matched & before.matched)
-        after = model.predict(reopened(between.inputs, case.side))[0]
-        results[
-            f"The {patient.other_side} side first: the {case.side} MCA at the second operation"
-        ] = result(after, start=between)
-    return results
-
-
-def _summary(increase: Array, matched: Any, scrambled: bool) -> dict[str, Any]:
-    median = float(np.median(increase[matched])) if matched.any() else None
-    return propagation.risk(increase, matched, scrambled) | {
-        "median_increase_percent": median,
-        "draws": len(matched),
-    }
+    percent: NDArray[np.floating]
+    matched: NDArray[np.bool_]
 
 
 def what_if(
-    case: Case, values: Array, scrambled: bool, residuals: Sequence[float], changes: Sequence[float]
-) -> dict[str, Any]:
-    parts = case.in_chunks(
-        lambda part: _variants(case, values[part], residuals, changes), len(values)
+    operation: Case, values: Array, scrambled: bool, options: WhatIfOptions
+) -> dict[str, Scenario]:
+    """Every scenario takes the same draws, so that their differences are not sampling noise."""
+    chunks = operation.in_chunks(
+        lambda chunk: _variants(operation, values[chunk], options), len(values)
     )
-    summaries = {}
-    for name in parts[0]:
-        increase, matched = map(np.concatenate, zip(*(part[name] for part in parts), strict=True))
-        summaries[name] = _summary(increase, matched, scrambled)
-    return summaries
+    scenarios = {}
+    for name in chunks[0]:
+        percent = np.concatenate([chunk[name].percent for chunk in chunks])
+        matched = np.concatenate([chunk[name].matched for chunk in chunks])
+        scenarios[name] = _scenario(_Increase(percent, matched), scrambled)
+    return scenarios
 
 
-def unseen(case: Case, values: Array, scrambled: bool) -> dict[str, Any]:
+def unseen(operation: Case, values: Array, scrambled: bool) -> dict[str, UnseenArtery]:
     """For each unseen artery, the risk if it is absent and if it is present."""
-    results: dict[str, Any] = {}
-    for quantity in case.uncertainty.drawn:
-        if quantity.source != "unseen":
-            continue
-        artery = quantity.name.split(".")[0]
-        least = PRESENT_ACOA_MM if artery == "acoa" else quantity.nominal
-        results[artery] = {}
-        for state, sizes in {
-            "absent": (quantity.low, quantity.low),
-            "present": (least, quantity.high),
-        }.items():
-            outcomes = case.outcomes(case.uncertainty.narrowed(values, quantity.name, *sizes))
-            summary = _summary(outcomes.increase[:, mca(case.side)], outcomes.matched, scrambled)
-            results[artery][state] = summary | {"diameter_mm": list(sizes)}
-    return results
+
+    def with_diameter(name: str, low: float, high: float) -> UnseenScenario:
+        outcomes = operation.outcomes(operation.uncertainty.narrowed(values, name, low, high))
+        increase = _Increase(outcomes.increase[:, mca(operation.side)], outcomes.matched)
+        return UnseenScenario(**vars(_scenario(increase, scrambled)), diameter_mm=[low, high])
+
+    arteries = {}
+    for diameter in operation.uncertainty.drawn:
+        if diameter.source == "unseen":
+            artery = diameter.name.removesuffix(".diameter_mm")
+            least_present = PRESENT_ACOA_MM if artery == "acoa" else diameter.nominal
+            arteries[artery] = UnseenArtery(
+                absent=with_diameter(diameter.name, diameter.low, diameter.low),
+                present=with_diameter(diameter.name, least_present, diameter.high),
+            )
+    return arteries
+
+
+def _scenario(increase: _Increase, scrambled: bool) -> Scenario:
+    risk = propagation.risk(increase.percent, increase.matched, scrambled)
+    median = float(np.median(increase.percent[increase.matched])) if risk.matched else None
+    return Scenario(**vars(risk), median_increase_percent=median, draws=len(increase.matched))
+
+
+def _increase(before: Calibration, targets: Array, after: Array, side: str) -> _Increase:
+    percent = increase_percent(before, targets, after)[:, mca(side)]
+    return _Increase(percent, before.matched & np.isfinite(after[:, 0]))
+
+
+def _variants(operation: Case, values: Array, options: WhatIfOptions) -> dict[str, _Increase]:
+    """By the scenario's name, which is its key in result.json."""
+    model = operation.model
+    side = operation.side
+    before, targets = operation.calibrated(values)
+    operated = reopened(before.inputs, side)
+
+    outputs = {}
+    outputs["As planned"], _ = model.predict(operated)
+    for percent in options.residual_percent:
+        widened = _with_residual(operation, before.inputs, percent)
+        outputs[f"A residual stenosis of {percent:g} %"], _ = model.predict(widened)
+    for change in options.pressure_change_mmhg:
+        pressure = targets[before.matched, calibration.BODY] + change
+        after = np.full_like(before.outputs, np.nan)
+        after[before.matched] = calibration.at_pressure(model, operated[before.matched], pressure)
+        outputs[f"Mean pressure {change:+g} mmHg after surgery"] = after
+    variants = {name: _increase(before, targets, after, side) for name, after in outputs.items()}
+    return variants | _other_side_first(operation, before, targets)
+
+
+def _other_side_first(operation: Case, before: Calibration, targets: Array) -> dict[str, _Increase]:
+    """Two operations in turn, where the other carotid has a stenosis that can be reopened."""
+    model = operation.model
+    side = operation.side
+    patient = operation.uncertainty.patient
+    other_side = patient.other_side
+    lesion = patient.stenoses.get(other_side)
+    if lesion is None or lesion.occluded:
+        return {}
+
+    inputs = reopened(before.inputs, other_side)
+    after_first, _ = model.predict(inputs)
+    first = _increase(before, targets, after_first, other_side)
+
+    # By the second operation, autoregulation has brought the flows back to what they were.
+    between = calibration.calibrate(model, inputs, targets, operation.floor)
+    between = replace(between, matched=between.matched & before.matched)
+    after_second, _ = model.predict(reopened(between.inputs, side))
+    second = _increase(between, targets, after_second, side)
+    return {
+        f"The {other_side} side first: its own MCA": first,
+        f"The {other_side} side first: the {side} MCA at the second operation": second,
+    }
+
+
+def _with_residual(operation: Case, inputs: Array, percent: float) -> Array:
+    """The operated stenosis widened to `percent`, keeping its length; a milder one stays as it is."""
+    uncertainty = operation.uncertainty
+    resistance, distal, ratio, kt = (
+        inputs[:, variables.INPUTS.index(f"{operation.side}.{field}")]
+        for field in variables.STENOSIS_FIELDS
+    )
+    # The inputs hold the lesion's viscous resistance, from which its length follows.
+    throat = distal * (1 - ratio / 100)
+    length = resistance / stenosis.resistance_per_mm(throat, distal, uncertainty.viscosity)
+    residual_throat = distal * (1 - np.minimum(ratio, percent) / 100)
+    widened = inputs.copy()
+    uncertainty.set_stenosis(widened, operation.side, residual_throat, distal, length, kt)
+    return widened

@@ -1,26 +1,48 @@
 """What is uncertain about a patient, and how a set of values becomes the model's inputs and targets."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from hemosim.cerebral import variables
 from hemosim.network import Array
 from hemosim.physics import stenosis
-from uq.patients.patient import BIAS, INFLOWS, MODALITIES, Patient, Stenosis
+from uq.distributions import Distribution, LogNormal, Normal, Uniform
+from uq.patients.patient import (
+    BIAS,
+    DEFAULT_INFLOW_MODALITY,
+    DEFAULT_OUTFLOW_MODALITY,
+    INFLOWS,
+    LEAST_DISTAL_MM,
+    MODALITIES,
+    Patient,
+    Stenosis,
+)
 
-PIXELS = 2
-DEFAULT_PIXEL_MM = 0.47  # the coarsest scan in Yuhn et al. (2022)
-UNSEEN_ACOA_MM = 2.6
-ASSUMED_LESION_MM = (5.0, 20.0)
-# Total inflow by age: 748 mL/min at 19-29 years and 474 at 80-89 (Radiology 1998;209:667). With
-# an SD near 120, two SD are about 40 %. Shares of the three inflows: Tanaka et al. (2006).
+# From Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996.
+PIXELS = 2  # the error of a segmented diameter, either way
+DEFAULT_PIXEL_MM = 0.47  # their coarsest scan
+UNSEEN_ACOA_MM = 2.6  # the widest that an ACoA may be without showing on a scan
+
+# Total inflow by age: 748 mL/min at 19-29 years and 474 at 80-89 (Radiology 1998;209:667).
 TOTAL_BY_AGE = ((24.0, 85.0), (748.0, 474.0))
-INFLOW_SHARES = {"r_ica": 0.3935, "l_ica": 0.3935, "ba": 0.213}
-ASSUMED_SPREAD = 0.4
-Z95 = 1.959964
+ASSUMED_FLOW_ERROR = 0.4  # either way: with an SD near 120 mL/min, two SD are about 40 %
+INFLOW_SHARES = {"r_ica": 0.3935, "l_ica": 0.3935, "ba": 0.213}  # Tanaka et al. (2006)
+
+# These limits were chosen.
+ASSUMED_LESION_MM = (5.0, 20.0)
+LEAST_OF_USUAL_INFLOW = 0.5  # the unmeasured inflows are taken as at least half their usual sum
+LEAST_OF_ASSUMED_INFLOW = 0.25  # and no draw of them falls below a quarter of that
+LEAST_OF_MEASURED = 0.01  # nor does a normal error take a measurement to zero
+
+Z95 = 1.959964  # the central 95 % of a normal distribution lie within so many SD
+STENOSIS_QUANTITIES = ("throat_mm", "distal_mm", "length_mm", "kt")
+SEGMENTED = ("diameter_mm", "throat_mm", "distal_mm")  # the sizes that share a segmentation bias
+
+# Where the range of a quantity comes from.
+Source = Literal["measured", "from Rv", "range", "absent", "occluded", "unseen", "assumed", "model"]
+Values = float | Array  # of one quantity: fixed, or one for each draw
 
 GROUPS = {
     "front collaterals": ("acoa", "r_a1", "l_a1"),
@@ -30,14 +52,11 @@ GROUPS = {
 
 @dataclass(frozen=True)
 class Quantity:
-    """A value and its range, which is cut at `least`.
-
-    source  measured, from Rv, range, absent, occluded, unseen, assumed or model
-    """
+    """A value and its range, which is cut at the physical bound `least`."""
 
     name: str
     group: str
-    source: str
+    source: Source
     nominal: float
     low: float
     high: float
@@ -49,37 +68,92 @@ class Quantity:
         return (self.least - self.low) / (self.high - self.low) if self.low < self.least else 0.0
 
     @property
+    def lowest(self) -> float:
+        return max(self.low, self.least)
+
+    @property
     def uncertain(self) -> bool:
-        return self.high > max(self.low, self.least)
+        return self.high > self.lowest
 
-    def quantile(self, share: Array, distribution: str) -> Array:
+    def distribution(self, family: str) -> Distribution:
         """Normal and log-normal apply to measurements, whose range is then about the central 95 %."""
-        if distribution == "uniform" or self.source != "measured":
-            low = max(self.low, self.least)
-            return low + (self.high - low) * share
-        forward, back = (
-            (np.log, np.exp) if distribution == "lognormal" else (np.asarray, np.asarray)
-        )
-        centre: Any = forward(self.nominal)
-        sd = (forward(self.high) - centre) / Z95
-        below = ndtr((forward(max(self.least, 0.01 * self.nominal)) - centre) / sd)
-        return np.asarray(
-            back(centre + sd * ndtri(np.clip(below + (1 - below) * share, 1e-12, 1 - 1e-12)))
-        )
+        if family == "uniform" or self.source != "measured":
+            return Uniform(self.lowest, self.high)
+        bound = max(self.least, LEAST_OF_MEASURED * self.nominal)
+        if family == "lognormal":
+            log_sd = (np.log(self.high) - np.log(self.nominal)) / Z95
+            return LogNormal(self.nominal, log_sd, low=bound)
+        sd = (self.high - self.nominal) / Z95
+        return Normal(self.nominal, sd, low=bound)
 
 
-def _fixed(name: str, group: str, source: str, value: float) -> Quantity:
-    return Quantity(name, group, source, value, value, value)
+def _fixed(name: str, group: str, source: Source, value: float) -> Quantity:
+    return Quantity(name, group, source, value, low=value, high=value)
 
 
 def _about(
-    name: str, group: str, source: str, value: float, reach: float, least: float = 0.0
+    name: str, group: str, source: Source, value: float, error: float, least: float = 0.0
 ) -> Quantity:
-    return Quantity(name, group, source, value, value - reach, value + reach, least)
+    return Quantity(name, group, source, value, value - error, value + error, least)
 
 
-def _between(name: str, group: str, source: str, low: float, high: float) -> Quantity:
+def _between(name: str, group: str, source: Source, low: float, high: float) -> Quantity:
     return Quantity(name, group, source, (low + high) / 2, low, high)
+
+
+def _group_of(artery: str) -> str:
+    for group, members in GROUPS.items():
+        if artery in members:
+            return group
+    return "other diameters"
+
+
+def _inflows(patient: Patient) -> list[Quantity]:
+    error = MODALITIES[patient.inflow_modality or DEFAULT_INFLOW_MODALITY]
+    inflows = [
+        _about(f"inflow_ml_min.{name}", "inflows", "measured", flow, error * flow)
+        for name, flow in patient.inflow_ml_min.items()
+    ]
+    if len(inflows) < len(INFLOWS):
+        inflows.append(_unmeasured_inflow(patient))
+    return inflows
+
+
+def _unmeasured_inflow(patient: Patient) -> Quantity:
+    """The sum of the inflows that were not measured, from the usual total at the patient's age."""
+    measured = patient.inflow_ml_min
+    name = "inflow_ml_min.unmeasured" if measured else "inflow_ml_min.total"
+    occluded = {f"{side[0]}_ica" for side, lesion in patient.stenoses.items() if lesion.occluded}
+    carrying = [artery for artery in INFLOWS if artery not in measured and artery not in occluded]
+    if not carrying:
+        return _fixed(name, "inflows", "assumed", 0.0)
+    total = float(np.interp(patient.age, *TOTAL_BY_AGE))
+    usual_share = sum(INFLOW_SHARES[artery] for artery in carrying)
+    # The arteries share one brain, so what the measured ones lack the others carry.
+    lacking = total - sum(measured.values())
+    flow = max(lacking, LEAST_OF_USUAL_INFLOW * usual_share * total)
+    error = ASSUMED_FLOW_ERROR * total
+    return _about(name, "inflows", "assumed", flow, error, LEAST_OF_ASSUMED_INFLOW * flow)
+
+
+def _outflows(patient: Patient, total_inflow: float) -> list[Quantity]:
+    """An outflow that was not measured takes its usual share, in proportion to those that were."""
+    shares = dict(zip(variables.OUTLETS, variables.OUTLET_SHARES.tolist(), strict=True))
+    measured = patient.outflow_ml_min
+    total = total_inflow
+    if measured:
+        total = sum(measured.values()) / sum(shares[outlet] for outlet in measured)
+    error = MODALITIES[patient.outflow_modality or DEFAULT_OUTFLOW_MODALITY]
+
+    def outflow(outlet: str) -> Quantity:
+        name = f"outflow_ml_min.{outlet}"
+        if outlet in measured:
+            flow = measured[outlet]
+            return _about(name, "outflows", "measured", flow, error * flow)
+        flow = shares[outlet] * total
+        return _about(name, "outflows", "assumed", flow, ASSUMED_FLOW_ERROR * flow)
+
+    return [outflow(outlet) for outlet in variables.OUTLETS]
 
 
 class Uncertainty:
@@ -92,187 +166,167 @@ class Uncertainty:
         distribution: str = "uniform",
         shared_bias: float = 0.0,
     ) -> None:
-        self.patient, self.viscosity, self.distribution = patient, viscosity, distribution
-        self.blur = PIXELS * (DEFAULT_PIXEL_MM if patient.pixel_mm is None else patient.pixel_mm)
-        self.own_blur = (1 - shared_bias) * self.blur
-        self.quantities = {q.name: q for q in map(self._diameter, variables.SIZES)}
+        self.patient = patient
+        self.viscosity = viscosity
+        self.family = distribution
+        pixel_mm = DEFAULT_PIXEL_MM if patient.pixel_mm is None else patient.pixel_mm
+        # The error of a size has a part that all sizes share, and a part of its own.
+        self.error_mm = PIXELS * pixel_mm
+        self.own_error_mm = (1 - shared_bias) * self.error_mm
+        self.lengths = np.array([self._length(typical) for typical in variables.SIZES])
+
+        # Their order is that of the columns, so it decides which draws a seed gives.
+        self.quantities: dict[str, Quantity] = {}
+        self._add([self._diameter(typical) for typical in variables.SIZES])
         for side, lesion in patient.stenoses.items():
-            self.quantities |= {q.name: q for q in self._stenosis(side, lesion)}
-        self.quantities |= {q.name: q for q in self._flows()}
+            self._add(self._stenosis(side, lesion))
+        inflows = _inflows(patient)
+        self._add(inflows)
+        self._add(_outflows(patient, sum(inflow.nominal for inflow in inflows)))
         if shared_bias:
-            bias = _about(BIAS, "segmentation bias", "model", 0.0, shared_bias * self.blur, -np.inf)
-            self.quantities[BIAS] = bias
-        self.lengths = np.array(
-            [patient.lengths_mm.get(str(s["artery"]), s["length_mm"]) for s in variables.SIZES]
-        )
+            error = shared_bias * self.error_mm
+            self._add([_about(BIAS, "segmentation bias", "model", 0.0, error, least=-np.inf)])
 
     @property
     def drawn(self) -> list[Quantity]:
         return [quantity for quantity in self.quantities.values() if quantity.uncertain]
 
-    def _diameter(self, typical: Any) -> Quantity:
-        artery = str(typical["artery"])
-        name, given = f"{artery}.diameter_mm", self.patient.diameters_mm.get(artery)
-        group = next(
-            (group for group, members in GROUPS.items() if artery in members), "other diameters"
-        )
-        if given is None:
-            low, high = float(typical["diameter_low"]), float(typical["diameter_high"])
-            return Quantity(name, group, "assumed", float(typical["diameter_mm"]), low, high)
-        if given == "absent":
-            return _fixed(name, group, "absent", variables.ABSENT_MM)
-        if given == "unseen":
-            widest = UNSEEN_ACOA_MM if artery == "acoa" else max(self.blur, variables.ABSENT_MM)
-            return _between(name, group, "unseen", variables.ABSENT_MM, widest)
-        if isinstance(given, tuple):
-            return _between(name, group, "range", *given)
-        return _about(name, group, "measured", float(given), self.own_blur, variables.ABSENT_MM)
+    def _add(self, quantities: list[Quantity]) -> None:
+        self.quantities |= {quantity.name: quantity for quantity in quantities}
 
-    def _stenosis(self, side: str, lesion: Stenosis) -> list[Quantity]:
-        group, carotid = f"{side} stenosis", self.quantities[f"{side[0]}_ica1.diameter_mm"]
-        names = [f"{side}.{field}" for field in ("throat_mm", "distal_mm", "length_mm", "kt")]
-        throat, distal = lesion.sizes_mm(carotid.nominal)
-        if lesion.occluded:
-            values = (throat, distal, stenosis.LENGTH_MM, stenosis.KT_DEFAULT)
-            return [
-                _fixed(name, group, "occluded", value)
-                for name, value in zip(names, values, strict=True)
-            ]
-        if lesion.viscous_resistance is not None:
-            per_mm = stenosis.resistance_per_mm(throat, distal, self.viscosity)
-            length = _fixed(names[2], group, "from Rv", lesion.viscous_resistance / per_mm)
-        elif lesion.length_mm:
-            length = _fixed(names[2], group, "measured", lesion.length_mm)
-        else:
-            length = Quantity(names[2], group, "assumed", stenosis.LENGTH_MM, *ASSUMED_LESION_MM)
-        if lesion.distal_mm:
-            beyond = _about(names[1], group, "measured", distal, self.own_blur, 1.5)
-        else:
-            beyond = _about(
-                names[1],
+    def _length(self, typical: np.void) -> float:
+        return self.patient.lengths_mm.get(str(typical["artery"]), typical["length_mm"])
+
+    def _diameter(self, typical: np.void) -> Quantity:
+        artery = str(typical["artery"])
+        name = f"{artery}.diameter_mm"
+        group = _group_of(artery)
+        entered = self.patient.diameters_mm.get(artery)
+        if entered is None:
+            return Quantity(
+                name,
                 group,
                 "assumed",
-                distal,
-                max(carotid.high - carotid.nominal, self.blur),
-                1.5,
+                nominal=float(typical["diameter_mm"]),
+                low=float(typical["diameter_low"]),
+                high=float(typical["diameter_high"]),
             )
-        return [
-            _about(names[0], group, "measured", throat, self.own_blur, variables.ABSENT_MM),
-            beyond,
-            length,
-            Quantity(names[3], group, "model", stenosis.KT_DEFAULT, *stenosis.KT_RANGE),
-        ]
+        if entered == "absent":
+            return _fixed(name, group, "absent", variables.ABSENT_MM)
+        if entered == "unseen":
+            # Any other artery would have shown if it were wider than the scan's error.
+            widest = UNSEEN_ACOA_MM if artery == "acoa" else max(self.error_mm, variables.ABSENT_MM)
+            return _between(name, group, "unseen", variables.ABSENT_MM, widest)
+        if isinstance(entered, tuple):
+            return _between(name, group, "range", *entered)
+        return self._segmented(name, group, float(entered), variables.ABSENT_MM)
 
-    def _flows(self) -> list[Quantity]:
-        patient = self.patient
-        total = float(np.interp(patient.age, *TOTAL_BY_AGE))
+    def _segmented(self, name: str, group: str, size_mm: float, least: float) -> Quantity:
+        return _about(name, group, "measured", size_mm, self.own_error_mm, least)
 
-        def measured(kind: str, name: str, value: float, modality: str) -> Quantity:
-            return _about(
-                f"{kind}_ml_min.{name}", f"{kind}s", "measured", value, MODALITIES[modality] * value
-            )
+    def _stenosis(self, side: str, lesion: Stenosis) -> list[Quantity]:
+        """In the order of STENOSIS_QUANTITIES."""
+        group = f"{side} stenosis"
+        carotid = self.quantities[f"{side[0]}_ica1.diameter_mm"]
+        throat_mm, distal_mm = lesion.sizes_mm(carotid.nominal)
+        if lesion.occluded:
+            values = (throat_mm, distal_mm, stenosis.LENGTH_MM, stenosis.KT_DEFAULT)
+            return [
+                _fixed(f"{side}.{field}", group, "occluded", value)
+                for field, value in zip(STENOSIS_QUANTITIES, values, strict=True)
+            ]
 
-        def assumed(kind: str, name: str, value: float) -> Quantity:
-            return _about(
-                f"{kind}_ml_min.{name}", f"{kind}s", "assumed", value, ASSUMED_SPREAD * value
-            )
+        throat = self._segmented(f"{side}.throat_mm", group, throat_mm, variables.ABSENT_MM)
 
-        modality = patient.inflow_modality or "ultrasound"
-        flows = [
-            measured("inflow", name, value, modality)
-            for name, value in patient.inflow_ml_min.items()
-        ]
-        missing = [name for name in INFLOWS if name not in patient.inflow_ml_min]
-        if missing:
-            # The arteries share one brain, so what the measured ones lack the others carry.
-            shut = {
-                f"{side[0]}_ica" for side, lesion in patient.stenoses.items() if lesion.occluded
-            }
-            share = sum(INFLOW_SHARES[name] for name in missing if name not in shut)
-            rest = (
-                max(total - sum(patient.inflow_ml_min.values()), 0.5 * share * total)
-                if share
-                else 0.0
-            )
-            name = "unmeasured" if flows else "total"
-            reach = ASSUMED_SPREAD * total if share else 0.0
-            flows.append(
-                _about(f"inflow_ml_min.{name}", "inflows", "assumed", rest, reach, 0.25 * rest)
-            )
+        name = f"{side}.distal_mm"
+        if lesion.distal_mm:
+            distal = self._segmented(name, group, distal_mm, LEAST_DISTAL_MM)
+        else:
+            # It is taken from the carotid, and so is no better known.
+            error = max(carotid.high - carotid.nominal, self.error_mm)
+            distal = _about(name, group, "assumed", distal_mm, error, LEAST_DISTAL_MM)
 
-        shares, known = (
-            dict(zip(variables.OUTLETS, variables.OUTLET_SHARES.tolist(), strict=True)),
-            patient.outflow_ml_min,
-        )
-        whole = (
-            sum(known.values()) / sum(shares[name] for name in known)
-            if known
-            else sum(q.nominal for q in flows)
-        )
-        return flows + [
-            measured("outflow", name, known[name], patient.outflow_modality or "spect")
-            if name in known
-            else assumed("outflow", name, share * whole)
-            for name, share in shares.items()
-        ]
+        name = f"{side}.length_mm"
+        if lesion.viscous_resistance is not None:
+            # The length is what is kept, so that the resistance follows each drawn throat.
+            per_mm = stenosis.resistance_per_mm(throat_mm, distal_mm, self.viscosity)
+            length = _fixed(name, group, "from Rv", lesion.viscous_resistance / per_mm)
+        elif lesion.length_mm:
+            length = _fixed(name, group, "measured", lesion.length_mm)
+        else:
+            length = Quantity(name, group, "assumed", stenosis.LENGTH_MM, *ASSUMED_LESION_MM)
+
+        kt = Quantity(f"{side}.kt", group, "model", stenosis.KT_DEFAULT, *stenosis.KT_RANGE)
+        return [throat, distal, length, kt]
 
     def nominal(self) -> Array:
+        """The values as measured, as one draw."""
         return np.array([[quantity.nominal for quantity in self.drawn]])
 
-    def values(self, shares: Array) -> Array:
+    def values(self, points: Array) -> Array:
         """From points in the unit cube to values of the drawn quantities."""
-        return np.array(
-            [q.quantile(u, self.distribution) for q, u in zip(self.drawn, shares.T, strict=True)]
-        ).T
+        columns = [
+            quantity.distribution(self.family).quantile(shares)
+            for quantity, shares in zip(self.drawn, points.T, strict=True)
+        ]
+        return np.array(columns).T
 
     def narrowed(self, values: Array, name: str, low: float, high: float) -> Array:
         """The same draws, with a uniformly drawn quantity squeezed into part of its range."""
-        quantity, column = self.quantities[name], [q.name for q in self.drawn].index(name)
-        share = (values[:, column] - quantity.low) / (quantity.high - quantity.low)
+        quantity = self.quantities[name]
+        column = self.drawn.index(quantity)
+        shares = (values[:, column] - quantity.low) / (quantity.high - quantity.low)
         values = values.copy()
-        values[:, column] = replace(quantity, low=low, high=high).quantile(share, "uniform")
+        values[:, column] = Uniform(low, high).quantile(shares)
         return values
 
     def realise(self, values: Array) -> tuple[Array, Array]:
         """The 60 inputs, without resistances, and the targets: six outflows and the arm pressure."""
-        known: dict[str, Any] = {
-            name: quantity.nominal for name, quantity in self.quantities.items()
-        }
-        known |= {q.name: column for q, column in zip(self.drawn, values.T, strict=True)}
-        if BIAS in known:
-            for name, q in self.quantities.items():
-                if q.source == "measured" and name.endswith(
-                    ("diameter_mm", "throat_mm", "distal_mm")
-                ):
-                    known[name] = np.maximum(known[name] + known[BIAS], q.least)
+        by_name = self._by_name(values)
+        return self._inputs(by_name, len(values)), self._targets(by_name, len(values))
 
-        inputs = np.ones((len(variables.INPUTS), len(values))).T  # filled by column
+    def _by_name(self, values: Array) -> dict[str, Values]:
+        """Every quantity, drawn or fixed, with any shared bias added."""
+        by_name: dict[str, Values] = {}
+        columns = iter(values.T)
+        for name, quantity in self.quantities.items():
+            by_name[name] = next(columns) if quantity.uncertain else quantity.nominal
+        if BIAS in by_name:
+            for name, quantity in self.quantities.items():
+                if quantity.source == "measured" and name.endswith(SEGMENTED):
+                    by_name[name] = np.maximum(by_name[name] + by_name[BIAS], quantity.least)
+        return by_name
+
+    def _inputs(self, by_name: dict[str, Values], count: int) -> Array:
+        inputs = np.ones((count, len(variables.INPUTS)), order="F")  # filled by column
         for index, artery in enumerate(variables.ARTERIES):
-            inputs[:, index] = known[f"{artery}.diameter_mm"]
-        inputs[:, variables.LENGTHS], inputs[:, variables.AGE] = self.lengths, self.patient.age
+            inputs[:, index] = by_name[f"{artery}.diameter_mm"]
+        inputs[:, variables.LENGTHS] = self.lengths
+        inputs[:, variables.AGE] = self.patient.age
         variables.make_intact(inputs, True)
         for side in self.patient.stenoses:
-            throat, distal, length, kt = (
-                known[f"{side}.{f}"] for f in ("throat_mm", "distal_mm", "length_mm", "kt")
-            )
-            self.set_stenosis(inputs, side, np.minimum(throat, distal), distal, length, kt)
+            throat, distal, length, kt = (by_name[f"{side}.{key}"] for key in STENOSIS_QUANTITIES)
+            throat = np.minimum(throat, distal)  # their ranges can overlap
+            self.set_stenosis(inputs, side, throat, distal, length, kt)
+        return np.ascontiguousarray(inputs)
 
-        targets = np.full(
-            (len(values), len(variables.OUTLETS) + 1), self.patient.mean_arterial_pressure_mmhg
-        )
-        outflows = [known[f"outflow_ml_min.{name}"] for name in variables.OUTLETS]
-        rescaling = sum(v for name, v in known.items() if name.startswith("inflow")) / sum(outflows)
+    def _targets(self, by_name: dict[str, Values], count: int) -> Array:
+        inflows = [flow for name, flow in by_name.items() if name.startswith("inflow")]
+        outflows = [by_name[f"outflow_ml_min.{outlet}"] for outlet in variables.OUTLETS]
+        # What flows in must flow out, so only the proportions of the outflows count.
+        rescaling = sum(inflows) / sum(outflows)
+        # The last column keeps the pressure.
+        targets = np.full((count, len(outflows) + 1), self.patient.mean_arterial_pressure_mmhg)
         for index, outflow in enumerate(outflows):
             targets[:, index] = outflow * rescaling
-        return np.ascontiguousarray(inputs), targets
+        return targets
 
     def set_stenosis(
-        self, inputs: Array, side: str, throat: Any, distal: Any, length: Any, kt: Any
+        self, inputs: Array, side: str, throat: Values, distal: Values, length: Values, kt: Values
     ) -> None:
+        """Write a lesion of these sizes [mm] into one side's inputs."""
         resistance = length * stenosis.resistance_per_mm(throat, distal, self.viscosity)
-        for field, value in zip(
-            variables.STENOSIS_FIELDS,
-            (resistance, distal, 100 * (1 - throat / distal), kt),
-            strict=True,
-        ):
+        ratio_percent = 100 * (1 - throat / distal)
+        values = (resistance, distal, ratio_percent, kt)
+        for field, value in zip(variables.STENOSIS_FIELDS, values, strict=True):
             inputs[:, variables.INPUTS.index(f"{side}.{field}")] = value

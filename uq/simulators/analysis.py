@@ -1,31 +1,58 @@
 """Total and aleatory variance and Sobol indices of a number, a series or a map.
 
 The bootstrap resamples whole groups, since the runs of one group are not independent. Rejected
-and failed runs have been drawn again (see sampling.py), so every estimate is of the usable runs:
+and failed runs have been drawn again (see sampler.py), so every estimate is of the usable runs:
 
     mean, variance V, probability   over all runs
     aleatory variance               E Var(Y | X) = mean((A - A again)^2) / 2
     total index of input i          E Var(Y | X without i) / V
     first-order index of input i    Var E(Y | X_i) / V
+
+The aleatory variance follows Nikishova et al. (2018); `uq.sobol` has the estimators of the indices.
 """
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemosim.network import Array
-from uq import sobol
-from uq.intervals import clopper_pearson
+from uq import intervals, sobol
+from uq.intervals import Interval
 from uq.simulators.design import Design, roles
 
-RESAMPLES, FEWEST_RESAMPLES = 1000, 100
-AT_ONCE = 2_000_000  # numbers in a working array
+# Chosen: a standard error from R resamples is itself uncertain by 1 / sqrt(2 R), here 2 to 7 %.
+MOST_RESAMPLES = 1000
+FEWEST_RESAMPLES = 100
+# Chosen to bound memory: the numbers in a working array, and in the table of resample counts.
+AT_ONCE = 2_000_000
+MOST_COUNTS = 10 * AT_ONCE
 # Dropping a corner of the inputs' box correlates the two crossed runs by up to about this many
 # times the share of runs that is dropped; tests/uq/test_stochastic.py checks the intervals.
 CORRELATION_PER_SHARE = 3
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The `Statistics` of a single number, named as in result.json.
+
+    A coefficient of variation (cv) is None if the mean is 0, and `sobol` if the output is constant.
+    """
+
+    mean: float
+    sd: float
+    aleatory_sd: float
+    mean_error: float
+    sd_error: float
+    aleatory_sd_error: float
+    cv: float | None
+    aleatory_cv: float | None
+    sobol: dict[str, sobol.FactorIndices] | None
+
+    @property
+    def ranking(self) -> list[str]:
+        """The inputs, by falling total index."""
+        return sobol.ranking(self.sobol or {})
 
 
 @dataclass(frozen=True)
@@ -59,19 +86,24 @@ class Statistics:
     def aleatory_share(self) -> Array:
         return ratio(self.aleatory_sd, self.sd) ** 2
 
-    def summary(self, inputs: list[str]) -> dict[str, Any]:
-        """Of a single number, for JSON."""
-        plain = {name: float(x) for name, x in self.arrays().items() if np.ndim(x) == 0}
-        shares = {
-            "cv": ratio(self.sd, self.mean),
-            "aleatory_cv": ratio(self.aleatory_sd, self.mean),
-        }
+    def summary(self, inputs: list[str]) -> Summary:
+        """Of a single number."""
         indices = sobol.Indices(self.first, self.total, self.first_error, self.total_error)
-        return (
-            plain
-            | {name: None if np.isnan(x) else float(x) for name, x in shares.items()}
-            | {"sobol": indices.named(inputs) if indices.defined else None}
+        return Summary(
+            mean=float(self.mean),
+            sd=float(self.sd),
+            aleatory_sd=float(self.aleatory_sd),
+            mean_error=float(self.mean_error),
+            sd_error=float(self.sd_error),
+            aleatory_sd_error=float(self.aleatory_sd_error),
+            cv=_unless_nan(ratio(self.sd, self.mean)),
+            aleatory_cv=_unless_nan(ratio(self.aleatory_sd, self.mean)),
+            sobol=indices.named(inputs) if indices.defined else None,
         )
+
+
+def _unless_nan(value: Array) -> float | None:
+    return None if np.isnan(value) else float(value)
 
 
 def ratio(part: Array, whole: Array) -> Array:
@@ -79,8 +111,8 @@ def ratio(part: Array, whole: Array) -> Array:
     return np.asarray(part / np.where(whole == 0, np.nan, abs(whole)))
 
 
-def _counts(groups: int, seed: int) -> Array:
-    resamples = min(max(10 * AT_ONCE // groups, FEWEST_RESAMPLES), RESAMPLES)
+def _resample_counts(groups: int, seed: int) -> Array:
+    resamples = min(max(MOST_COUNTS // groups, FEWEST_RESAMPLES), MOST_RESAMPLES)
     return sobol.resample_counts(groups, resamples, seed)
 
 
@@ -97,51 +129,57 @@ def _control_weight(groups: int, unusable_share: float) -> float:
 
 
 def _of_columns(grouped: Array, counts: Array, control: float) -> dict[str, Array]:
+    """The fields of `Statistics`, from values (group, run, column)."""
     centre = grouped[0, 0]  # one of the values, so that a constant has no variance at all
     grouped = grouped - centre
     a, again, a_crossed, b_crossed = roles(grouped)
-    terms = np.array(
-        [grouped.mean(axis=1), (grouped**2).mean(axis=1), 0.5 * (a - again)[:, 0] ** 2]
-    )
-    # The first row weighs every group once, and gives the estimates.
-    mean, square, aleatory = np.vstack([np.ones(len(a)), counts]) @ terms / len(a)
+    groups = len(grouped)
+    terms = [
+        grouped.mean(axis=1),
+        (grouped**2).mean(axis=1),
+        0.5 * (a - again)[:, 0] ** 2,
+    ]
+    # The first row weighs every group once, and gives the estimates; the others are the bootstrap.
+    weights = np.vstack([np.ones(groups), counts])
+    mean, mean_square, aleatory_variance = weights @ np.array(terms) / groups
     moments = {
         "mean": centre + mean,
-        "sd": np.sqrt(np.maximum(square - mean**2, 0)),
-        "aleatory_sd": np.sqrt(aleatory),
+        "sd": np.sqrt(np.maximum(mean_square - mean**2, 0)),
+        "aleatory_sd": np.sqrt(aleatory_variance),
     }
+    statistics = {}
+    for name, values in moments.items():
+        statistics[name] = values[0]
+        statistics[f"{name}_error"] = values[1:].std(axis=0, ddof=1)
     # A has input i of the crossed B and the others of the crossed A, as Saltelli's scheme needs.
     indices = sobol.indices(a_crossed, b_crossed, a, counts, control)
-    return (
-        {name: values[0] for name, values in moments.items()}
-        | {f"{name}_error": values[1:].std(axis=0, ddof=1) for name, values in moments.items()}
-        | {name: values.T for name, values in vars(indices).items()}
-    )
+    return statistics | {name: values.T for name, values in vars(indices).items()}
 
 
-def analyse(values: NDArray[Any], design: Design, unusable: int = 0) -> Statistics:
+def analyse(values: np.ndarray, design: Design, unusable: int = 0) -> Statistics:
     """`values` has a row for each run of the design. `unusable` more runs were drawn again."""
     shape = values.shape[1:]
     groups = len(values) // design.group
     grouped = values.reshape(groups, design.group, -1)
-    counts = _counts(groups, design.seed)
-    control = _control_weight(groups, unusable / (unusable + len(values)))
-    step = max(AT_ONCE // (max(counts.shape) * design.group), 1)
+    counts = _resample_counts(groups, design.seed)
+    unusable_share = unusable / (unusable + len(values))
+    control = _control_weight(groups, unusable_share)
+
+    # A map can have a million points, so its columns are taken a few at a time.
+    per_column = max(counts.shape) * design.group
+    step = max(AT_ONCE // per_column, 1)
     parts = [
         _of_columns(grouped[..., start : start + step].astype(float), counts, control)
         for start in range(0, math.prod(shape), step)
     ]
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Statistics(**{name: x.reshape(shape + x.shape[1:]) for name, x in joined.items()})
+    statistics = {}
+    for name in parts[0]:
+        by_column = np.concatenate([part[name] for part in parts])
+        statistics[name] = by_column.reshape(shape + by_column.shape[1:])
+    return Statistics(**statistics)
 
 
-def exceedance(values: Array, threshold: float, design: Design) -> tuple[float, list[float]]:
-    """The share of runs above a threshold, and its 95 % interval.
-
-    That is Clopper and Pearson's, for as many independent runs as would be as precise (Korn and
-    Graubard 1998): at least one for each group.
-    """
-    shares = (values > threshold).reshape(-1, design.group).mean(axis=1)
-    share, spread = float(shares.mean()), float(shares.var(ddof=1))
-    each = min(max(share * (1 - share) / spread, 1), design.group) if spread else 1
-    return share, clopper_pearson(share * each * len(shares), each * len(shares))
+def exceedance(values: Array, threshold: float, design: Design) -> tuple[float, Interval]:
+    """The share of runs above a threshold, and its 95 % interval."""
+    group_shares = (values > threshold).reshape(-1, design.group).mean(axis=1)
+    return float(group_shares.mean()), intervals.korn_graubard(group_shares, design.group)

@@ -15,12 +15,18 @@ from hemosim.io.text import read_bytes
 from hemosim.io.yaml_files import read_yaml
 from uq.simulators.function import AXES, Function, Outputs
 
-MAX_INPUTS, MAX_OUTPUTS, MAX_VALUES = 100, 50, 1_000_000
+# Chosen, so that a slip ends in a message rather than a full disk.
+MAX_INPUTS = 100
+MAX_OUTPUTS = 50
+MAX_VALUES = 1_000_000  # in all the outputs of one run
+
 TAKEN = ("blocks", "input", "inputs", "sample", "seed")  # by the data set's own arrays
+_PLAIN_NAME = re.compile(r"[A-Za-z]\w{0,59}", re.ASCII)  # that any file system takes
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < ends[1] - ends[0] < np.inf:
+    low, high = ends
+    if not 0 < high - low < np.inf:
         raise ValueError(f"expected [lowest, highest], not {list(ends)}")
     return ends
 
@@ -38,45 +44,43 @@ def _reference(text: str) -> str:
     return text
 
 
+_Argument = Annotated[str, AfterValidator(_argument)]
+_Range = Annotated[tuple[float, float], AfterValidator(_rising)]
+
+
 class _File(Strict):
     function: Annotated[str, AfterValidator(_reference)]
-    inputs: Annotated[
-        dict[
-            Annotated[str, AfterValidator(_argument)],
-            Annotated[tuple[float, float], AfterValidator(_rising)],
-        ],
-        Field(min_length=1, max_length=MAX_INPUTS),
-    ]
+    inputs: Annotated[dict[_Argument, _Range], Field(min_length=1, max_length=MAX_INPUTS)]
     thresholds: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
 class UncertainFunction:
+    """Its inputs are uniform in `ranges`. `thresholds` are limits on outputs, for a probability."""
+
     function: Function
     ranges: dict[str, tuple[float, float]]
     thresholds: dict[str, float] = field(default_factory=dict)
 
     def check_outputs(self, outputs: Outputs) -> None:
         """They become arrays of the data set, and so folders."""
-        if (
-            not 0 < len(outputs) <= MAX_OUTPUTS
-            or sum(np.size(x) for x in outputs.values()) > MAX_VALUES
-        ):
+        numbers = sum(np.size(values) for values in outputs.values())
+        if not 0 < len(outputs) <= MAX_OUTPUTS or numbers > MAX_VALUES:
             raise InputError(
-                f"function: {self.function} must return 1 to {MAX_OUTPUTS} outputs, with at most "
-                f"{MAX_VALUES} numbers in all"
+                f"function: {self.function} must return 1 to {MAX_OUTPUTS} outputs, "
+                f"with at most {MAX_VALUES} numbers in all"
             )
-        names = list(TAKEN)
+        taken = list(TAKEN)
         for name, values in outputs.items():
-            endings = ["", *(f"_{axis}" for axis in AXES[np.ndim(values)])]
-            own = [f"{name}{ending}".lower() for ending in endings]
-            plain = re.fullmatch(r"[A-Za-z]\w{0,59}", name, re.ASCII)
-            if not plain or set(own) & set(names):
+            axes = [f"{name}_{axis}" for axis in AXES[np.ndim(values)]]
+            # Some file systems do not tell letter case apart.
+            folders = [array.lower() for array in (name, *axes)]
+            if not _PLAIN_NAME.fullmatch(name) or set(folders) & set(taken):
                 raise InputError(
-                    f"function: {self.function} returns an output called {name!r}; use ASCII letters, "
-                    f"digits and _, and none of {', '.join(names)}"
+                    f"function: {self.function} returns an output called {name!r}; "
+                    f"use ASCII letters, digits and _, and none of {', '.join(taken)}"
                 )
-            names += own
+            taken += folders
         for name in self.thresholds:
             if name not in outputs or np.ndim(outputs[name]) == 2:
                 raise InputError(
@@ -84,8 +88,9 @@ class UncertainFunction:
                 )
 
 
-def read(path: Path) -> UncertainFunction:
+def read(path: Path | str) -> UncertainFunction:
     """Imports nothing. A file name counts from the folder that `path` is in."""
+    path = Path(path)
     content = validated(_File, read_yaml(path), path)
     where, _, name = content.function.rpartition(":")
     place = path.parent / where if where.endswith(".py") else where

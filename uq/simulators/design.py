@@ -1,23 +1,27 @@
-"""M groups of 2n + 2 runs for n uniform inputs. Every run has a seed of its own.
+"""The design of a study: M groups of 2n + 2 runs for n uniform inputs.
 
-A group has two points, A and B, of a scrambled Sobol sequence. Its runs are, in order:
+Every run has a seed of its own. A group has two points, A and B, of a scrambled Sobol sequence.
+Its runs are, in order:
 
     A, and A again                     they differ by chance alone
     A with input i from B, for each i  differs from A in input i and by chance
     B with input i from A, for each i  shares only input i with A
 """
 
-import warnings
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import qmc
 
 from hemosim.network import Array
+from uq import sampling
+from uq.distributions import Distribution, Uniform
 
-FEWEST_GROUPS = 2
+FEWEST_GROUPS = 2  # a variance needs two
+SEED_LIMIT = 2**32  # NumPy's legacy generator, which a simulator may use, takes no larger seed
+
+Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -26,41 +30,53 @@ class Design:
     seed: int
 
     @property
+    def distributions(self) -> list[Distribution]:
+        return [Uniform(low, high) for low, high in self.ranges.values()]
+
+    @property
     def group(self) -> int:
+        """The number of runs in one."""
         return 2 * len(self.ranges) + 2
 
     @property
     def from_b(self) -> NDArray[np.bool_]:
         """Which inputs each run of a group takes from B, as (run, input). The rest are A's."""
+        no_input = np.zeros((2, len(self.ranges)), bool)
         one_input = np.eye(len(self.ranges), dtype=bool)
-        return np.vstack([np.zeros((2, len(self.ranges)), bool), one_input, ~one_input])
+        return np.vstack([no_input, one_input, ~one_input])
 
     def whole(self, samples: int) -> int:
         """The fewest samples, in whole groups, that are at least so many."""
-        return max(-(-samples // self.group), FEWEST_GROUPS) * self.group
+        groups = max(math.ceil(samples / self.group), FEWEST_GROUPS)
+        return groups * self.group
 
-    def _sequence(self, groups: NDArray[Any]) -> Array:
-        sequence = qmc.Sobol(2 * len(self.ranges), rng=self.seed)
-        if first := int(groups[0]):
-            sequence.fast_forward(first)
-        # Blocks take their parts of one sequence, whatever their size.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return np.asarray(sequence.random(int(groups[-1]) + 1 - first)[groups - first])
-
-    def draw(self, groups: NDArray[Any], attempt: int) -> tuple[Array, NDArray[np.int64]]:
+    def draw(self, groups: Integers, attempt: int) -> tuple[Array, Integers]:
         """Inputs and seeds for these rising group numbers. Later attempts take random points."""
-        count = len(self.ranges)
-        randoms = [np.random.default_rng([self.seed, number, attempt]) for number in groups]
-        seeds = np.concatenate([random.integers(2**32, size=self.group) for random in randoms])
-        points = (
-            np.array([r.random(2 * count) for r in randoms]) if attempt else self._sequence(groups)
-        )
-        shares = np.where(self.from_b, points[:, None, count:], points[:, None, :count])
-        low, high = np.array(list(self.ranges.values())).T
-        return low + (high - low) * shares.reshape(-1, count), seeds
+        dimensions = 2 * len(self.ranges)  # those of A, then those of B
+        # A generator for each group, so that a run does not depend on the block that it falls in.
+        generators = [np.random.default_rng([self.seed, group, attempt]) for group in groups]
+        seeds = np.concatenate([rng.integers(SEED_LIMIT, size=self.group) for rng in generators])
+        if attempt:
+            points = np.vstack([sampling.random_points(1, dimensions, rng) for rng in generators])
+        else:
+            first = int(groups[0])
+            count = int(groups[-1]) + 1 - first
+            points = sampling.sobol_points(count, dimensions, self.seed, skip=first)[groups - first]
+        return self._inputs(points), seeds
+
+    def _inputs(self, points: Array) -> Array:
+        """From each group's A and B in the unit cube to the inputs of its runs, as (run, input)."""
+        a, b = np.split(points[:, None, :], 2, axis=2)
+        shares = np.where(self.from_b, b, a).reshape(-1, len(self.ranges))
+        columns = [
+            distribution.quantile(column)
+            for distribution, column in zip(self.distributions, shares.T, strict=True)
+        ]
+        return np.column_stack(columns)
 
 
 def roles(grouped: Array) -> tuple[Array, Array, Array, Array]:
     """Results (group, run, ...) split into A, A again, A crossed with B, and B crossed with A."""
-    a, again, a_crossed, b_crossed = np.split(grouped, [1, 2, grouped.shape[1] // 2 + 1], axis=1)
+    inputs = (grouped.shape[1] - 2) // 2
+    a, again, a_crossed, b_crossed = np.split(grouped, [1, 2, 2 + inputs], axis=1)
     return a, again, a_crossed, b_crossed

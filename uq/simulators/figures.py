@@ -1,38 +1,48 @@
-"""Figures 4 to 8 of Nikishova et al. (2018), for any output."""
+"""The figures of a study: Figures 4 to 8 of Nikishova et al. (2018), for any output."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.stats import norm
 
 from hemosim.io.pages import BLUE, COLOURS, GREY, RED, Picture, chart
 from hemosim.network import Array
 from uq.simulators.analysis import Statistics, ratio
 
-Axes = Mapping[str, Sequence[Any]]
+Coordinates = Mapping[str, Sequence[float]]  # of a series or a map, by the name of the axis
+
+# All sizes, limits and colours here were chosen by eye.
 INK = "#1c2026"
 SHOWN = 5  # inputs; the tables have them all
+FEWEST_BINS = 5
+MOST_BINS = 60
+CV_LIMIT_PERCENT = 200  # near a mean of 0 the coefficient of variation has no bound
 
 
-def _leading(found: Statistics, inputs: list[str]) -> list[tuple[int, str]]:
-    variance = np.nansum((found.total * found.sd[..., None] ** 2).reshape(-1, len(inputs)), axis=0)
-    return [(i, inputs[i]) for i in sorted(np.argsort(-variance)[:SHOWN])]
+def _leading(statistics: Statistics, inputs: list[str]) -> list[tuple[int, str]]:
+    """The inputs that cause the most variance over all points, with their columns, in their order."""
+    by_point = statistics.total * statistics.sd[..., None] ** 2
+    variance = np.nansum(by_point.reshape(-1, len(inputs)), axis=0)
+    columns = sorted(np.argsort(-variance)[:SHOWN])
+    return [(column, inputs[column]) for column in columns]
 
 
-def _band(axis: Any, x: Any, y: Array, error: Array, colour: str, label: str) -> None:
+def _band(axis: Axes, x: Sequence[float], y: Array, error: Array, colour: str, label: str) -> None:
     axis.plot(x, y, color=colour, linewidth=1.3, label=label)
     axis.fill_between(x, y - error, y + error, color=colour, alpha=0.15, linewidth=0)
 
 
 def distribution(name: str, values: Array, threshold: float | None) -> Picture:
     caption = "The distribution over all runs, and a normal one with the same mean and variance."
+    bins = min(max(int(len(values) ** 0.5), FEWEST_BINS), MOST_BINS)  # the square-root rule
+    lowest = values.min()
+    span = np.ptp(values)
+    # Counted as shares of the range, so that values which differ by rounding alone have bins.
+    heights, shares = np.histogram((values - lowest) / span, bins, density=True)
+    edges = lowest + span * shares
     with chart(caption, height=2.4, left=0.9) as (picture, (axis,)):
-        bins = min(max(int(len(values) ** 0.5), 5), 60)
-        # Counted as shares of the range, so that values which differ by rounding alone have bins.
-        heights, edges = np.histogram((values - values.min()) / np.ptp(values), bins, density=True)
-        edges = values.min() + np.ptp(values) * edges
-        axis.stairs(heights / np.ptp(values), edges, fill=True, color=BLUE, alpha=0.7)
+        axis.stairs(heights / span, edges, fill=True, color=BLUE, alpha=0.7)
         x = np.linspace(edges[0], edges[-1], 200)
         axis.plot(x, norm.pdf(x, values.mean(), values.std()), "--", color=RED)
         if threshold is not None:
@@ -41,45 +51,59 @@ def distribution(name: str, values: Array, threshold: float | None) -> Picture:
     return picture
 
 
-def spread(name: str, found: Statistics, axes: Axes, threshold: float | None) -> Picture:
+def moment_series(
+    name: str, statistics: Statistics, axes: Coordinates, threshold: float | None
+) -> Picture:
     ((label, x),) = axes.items()
     caption = (
         "Left: the mean, and one standard deviation either side, in all and by chance alone. "
         "Right: those two as shares of the mean."
     )
     with chart(caption, columns=2) as (picture, (left, right)):
-        left.plot(x, found.mean, color=INK, label="Mean")
-        for sd, colour, part in [(found.sd, RED, "Total"), (found.aleatory_sd, BLUE, "Aleatory")]:
-            left.plot(x, found.mean + sd, "--", color=colour, linewidth=1, label=part)
-            left.plot(x, found.mean - sd, "--", color=colour, linewidth=1)
-            right.plot(x, 100 * ratio(sd, found.mean), color=colour)
+        left.plot(x, statistics.mean, color=INK, label="Mean")
+        for sd, colour, part in [
+            (statistics.sd, RED, "Total"),
+            (statistics.aleatory_sd, BLUE, "Aleatory"),
+        ]:
+            left.plot(x, statistics.mean + sd, "--", color=colour, linewidth=1, label=part)
+            left.plot(x, statistics.mean - sd, "--", color=colour, linewidth=1)
+            right.plot(x, 100 * ratio(sd, statistics.mean), color=colour)
         if threshold is not None:
             left.axhline(threshold, color=GREY, linestyle=":", label="Threshold")
         left.set(xlabel=label, ylabel=name)
         left.legend()
         right.set(xlabel=label, ylabel="Coefficient of variation (%)")
-        right.set_ylim(0, min(right.get_ylim()[1], 200))
+        right.set_ylim(0, min(right.get_ylim()[1], CV_LIMIT_PERCENT))
     return picture
 
 
-def indices(found: Statistics, axes: Axes, inputs: list[str]) -> Picture:
+def index_series(statistics: Statistics, axes: Coordinates, inputs: list[str]) -> Picture:
     ((label, x),) = axes.items()
     caption = (
         "Variances, first-order indices and total indices, with bands of one standard error. "
         "What the black line of the second panel lacks to 1 is due to inputs acting together."
     )
+    variance = statistics.sd**2
     with chart(caption, rows=3, height=7.0) as (picture, (parts, first, total)):
-        parts.plot(x, found.sd**2, color=INK, label="Total")
-        parts.plot(x, found.aleatory_sd**2, "--", color=INK, label="Aleatory")
-        for colour, (i, name) in zip(COLOURS, _leading(found, inputs), strict=False):
-            index, error = found.first[:, i], found.first_error[:, i]
-            _band(parts, x, index * found.sd**2, error * found.sd**2, colour, name)
+        parts.plot(x, variance, color=INK, label="Total")
+        parts.plot(x, statistics.aleatory_sd**2, "--", color=INK, label="Aleatory")
+        for colour, (column, name) in zip(COLOURS, _leading(statistics, inputs), strict=False):
+            index = statistics.first[:, column]
+            error = statistics.first_error[:, column]
+            _band(parts, x, index * variance, error * variance, colour, name)
             _band(first, x, index, error, colour, name)
-            _band(total, x, found.total[:, i], found.total_error[:, i], colour, name)
-        first.plot(x, found.first.sum(axis=1) + found.aleatory_share, color=INK)
-        total.plot(x, found.aleatory_share, "--", color=INK)
+            _band(
+                total,
+                x,
+                statistics.total[:, column],
+                statistics.total_error[:, column],
+                colour,
+                name,
+            )
+        first.plot(x, statistics.first.sum(axis=1) + statistics.aleatory_share, color=INK)
+        total.plot(x, statistics.aleatory_share, "--", color=INK)
         parts.legend(ncols=2)
-        parts.set(ylabel="Variance", ylim=np.array([-0.1, 1.1]) * found.sd.max() ** 2)
+        parts.set(ylabel="Variance", ylim=np.array([-0.1, 1.1]) * statistics.sd.max() ** 2)
         first.set(
             title="Black: all first-order indices and the aleatory share", ylabel="First order"
         )
@@ -87,37 +111,48 @@ def indices(found: Statistics, axes: Axes, inputs: list[str]) -> Picture:
         for axis in (parts, first, total):
             axis.set(xlabel=label if axis is total else None, xmargin=0)
         for axis in (first, total):
-            axis.set_ylim(-0.2, 1.4)
+            axis.set_ylim(-0.2, 1.4)  # noise takes an estimate beyond 0 and 1
     return picture
 
 
-def _map(axis: Any, values: Array, axes: Axes, title: str, **style: Any) -> None:
+def _map(
+    axis: Axes, values: Array, axes: Coordinates, title: str, are_shares: bool = False
+) -> None:
     (y_label, y), (x_label, x) = axes.items()
-    image = axis.pcolormesh(x, y, values, shading="nearest", rasterized=True, **style)
+    image = axis.pcolormesh(
+        x,
+        y,
+        values,
+        shading="nearest",
+        rasterized=True,
+        cmap=None if are_shares else "magma_r",
+        vmin=0 if are_shares else None,
+        vmax=1 if are_shares else None,
+    )
     axis.figure.colorbar(image, ax=axis, shrink=0.8)
     axis.set(title=title, xlabel=x_label, ylabel=y_label)
 
 
-def moment_maps(found: Statistics, axes: Axes) -> Picture:
+def moment_maps(statistics: Statistics, axes: Coordinates) -> Picture:
     caption = "Of a map of presence, the mean is the probability of presence."
     with chart(caption, columns=2, height=3.4) as (picture, (mean, variance)):
-        _map(mean, found.mean, axes, "Mean", cmap="magma_r")
-        _map(variance, found.sd**2, axes, "Variance", cmap="magma_r")
+        _map(mean, statistics.mean, axes, "Mean")
+        _map(variance, statistics.sd**2, axes, "Variance")
     return picture
 
 
-def index_maps(found: Statistics, axes: Axes, inputs: list[str]) -> Picture:
-    shown = _leading(found, inputs)
+def index_maps(statistics: Statistics, axes: Coordinates, inputs: list[str]) -> Picture:
+    shown = _leading(statistics, inputs)
     caption = (
         "Sobol indices point by point. Points with under a tenth of the largest variance are left "
         "blank, since few runs differ there."
     )
-    varies = found.sd**2 >= 0.1 * found.sd.max() ** 2
-    with chart(caption, len(shown), 2, height=2.9 * len(shown)) as (picture, panels):
-        for row, (i, name) in enumerate(shown):
-            for column, (kind, index) in enumerate(
-                [("First order", found.first), ("Total", found.total)]
-            ):
-                values = np.where(varies, index[..., i], np.nan)
-                _map(panels[2 * row + column], values, axes, f"{kind}: {name}", vmin=0, vmax=1)
+    varies = statistics.sd**2 >= 0.1 * statistics.sd.max() ** 2
+    kinds = {"First order": statistics.first, "Total": statistics.total}
+    with chart(caption, len(shown), len(kinds), height=2.9 * len(shown)) as (picture, grid):
+        panels = iter(grid)  # row by row
+        for column, name in shown:
+            for kind, index in kinds.items():
+                values = np.where(varies, index[..., column], np.nan)
+                _map(next(panels), values, axes, f"{kind}: {name}", are_shares=True)
     return picture

@@ -13,15 +13,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from hemosim.errors import HemosimError, InputError, Rejected
 
+if TYPE_CHECKING:
+    import numpy as np
+
 UNNAMED = "value"  # the output of a function that returns no dict
-AXES = {0: [], 1: ["step"], 2: ["row", "column"]}  # an output's are called NAME_step, and so on
+# By an output's number of dimensions. In the data set they are called NAME_step, and so on.
+AXES = {0: [], 1: ["step"], 2: ["row", "column"]}
 REASON_LENGTH = 400  # room for a path and a message, in a cell that can still be read
 
-Outputs = dict[str, Any]  # each a float, a bool or an array
+Value: TypeAlias = "float | bool | np.ndarray"
+Outputs = dict[str, Value]
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Function:
     place: Path | str
     name: str
     inputs: tuple[str, ...]
-    fixed: dict[str, Any] = field(default_factory=dict)
+    fixed: dict[str, object] = field(default_factory=dict)
     checksum: str | None = None
 
     def __str__(self) -> str:
@@ -76,7 +81,7 @@ class LoadedFunction:
         except (TypeError, ValueError) as error:
             raise InputError(f"inputs: do not fit the arguments of {function}: {error}") from None
 
-    def _arguments(self, inputs: Sequence[float], seed: int) -> dict[str, Any]:
+    def _arguments(self, inputs: Sequence[float], seed: int) -> dict[str, object]:
         arguments = dict(zip(self.function.inputs, inputs, strict=True)) | self.function.fixed
         return arguments | {"seed": seed} if self.seeded else arguments
 
@@ -93,16 +98,17 @@ class LoadedFunction:
             return Unusable("not_finite")
         return outputs
 
-    def _numeric(self, name: str, value: Any) -> Any:
+    def _numeric(self, name: str, value: object) -> Value:
         if isinstance(value, float):
             return float(value)
-        import numpy as np
+        import numpy as np  # only now, so that a function of plain floats never waits for it
 
         try:
             values = np.array(value)
         except (ValueError, TypeError, RuntimeError):  # such as rows of unequal length
             values = np.array(None)
-        if values.dtype.kind not in "biuf" or values.ndim not in AXES or values.size == 0:
+        is_numeric = values.dtype.kind in "biuf"  # boolean, integer, unsigned or float
+        if not is_numeric or values.ndim not in AXES or values.size == 0:
             raise InputError(
                 f"function: {self.function} must return a number, or a dict of numbers, series "
                 f"and maps; {name} is {str(value)[:40]!r}"
@@ -112,7 +118,7 @@ class LoadedFunction:
         return bool(values) if values.dtype == bool else float(values)
 
 
-def _is_finite(value: Any) -> bool:
+def _is_finite(value: Value) -> bool:
     if isinstance(value, float | bool):
         return math.isfinite(value)
     import numpy as np
@@ -121,18 +127,21 @@ def _is_finite(value: Any) -> bool:
 
 
 def _checksum(file: Path | str | None) -> str:
-    return hashlib.sha256(Path(file).read_bytes() if file else b"").hexdigest()[:16]
+    content = Path(file).read_bytes() if file else b""  # a built-in module has no file
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _import(place: Path | str) -> ModuleType:
     if isinstance(place, str):
         return importlib.import_module(place)
     sys.dont_write_bytecode = True  # a run leaves nothing in the user's folder
-    sys.path.append(str(place.parent))
+    sys.path.append(str(place.parent))  # so that it can import the files beside it
     # Under a name of its own, so that a file called random.py takes no module's place.
     name = f"hemosim_simulator_{_checksum(place)}"
-    spec: Any = importlib.util.spec_from_file_location(name, place)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec = importlib.util.spec_from_file_location(name, place)
+    assert spec and spec.loader  # which a .py file always has
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
     spec.loader.exec_module(module)
     return module
 
@@ -141,10 +150,15 @@ def _cause(error: BaseException, file: str | None) -> str:
     """The exception, after the last line of the user's file that it passed through."""
     frames = traceback.extract_tb(error.__traceback__)
     own_frames = [frame for frame in frames if frame.filename == file]
-    line = f"{Path(own_frames[-1].filename).name}:{own_frames[-1].lineno}: " if own_frames else ""
+    line = ""
+    if own_frames:
+        last = own_frames[-1]
+        line = f"{Path(last.filename).name}:{last.lineno}: "
     return _one_line(f"{line}{type(error).__name__}: {error}")
 
 
 def _one_line(text: str) -> str:
     """Text that can be printed and stored as UTF-8, whatever a program wrote into it."""
-    return " ".join(text.split()).encode(errors="backslashreplace").decode()[:REASON_LENGTH]
+    line = " ".join(text.split())
+    printable = line.encode(errors="backslashreplace").decode()
+    return printable[:REASON_LENGTH]

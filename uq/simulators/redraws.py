@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hemosim.io.pages import Note, PageBlock, PageTable, Section
 from uq.simulators.sampler import MAX_ATTEMPTS
 
-REASONS_SHOWN = 10  # of each kind; rejected.csv has them all
+REASONS_SHOWN = 10  # chosen, of each kind; rejected.csv has them all
 TREATMENT = [
     [
         "Mean, standard deviation, probability",

@@ -1,131 +1,147 @@
 """What a finished design says of each output: as numbers, and as sections of a report."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemosim.io import pages
 from hemosim.io.atomic import replacing, write_json
 from hemosim.io.pages import Note, PageBlock, PageTable, Section
-from uq import formatting
+from hemosim.network import Array
+from uq.formatting import percent
+from uq.intervals import Interval
 from uq.simulators import analysis, figures
-from uq.simulators.analysis import Statistics
+from uq.simulators.analysis import Statistics, Summary
 from uq.simulators.design import Design
 from uq.simulators.redraws import Redraws
 
 FORMAT_VERSION = 1
-RESULT, ARRAYS, REPORT = FILES = ("result.json", "statistics.npz", "report.html")
-ENOUGH_GROUPS = 64
+RESULT = "result.json"
+ARRAYS = "statistics.npz"
+REPORT = "report.html"
+FILES = (RESULT, ARRAYS, REPORT)
+ENOUGH_GROUPS = 64  # chosen: with fewer, the report warns that its errors are rough
+MOST_DECIMALS = 6  # beyond which a number reads better with an exponent
+
+
+@dataclass(frozen=True)
+class Exceedance:
+    """The share of runs above a threshold, named as in result.json."""
+
+    threshold: float
+    probability: float
+    probability_interval: Interval
+
+    def __str__(self) -> str:
+        low, high = map(percent, self.probability_interval)
+        return f"{percent(self.probability)} (95 % interval {low} to {high})"
 
 
 @dataclass(frozen=True)
 class Output:
-    """A series is summed up by its last value. A map has no summary."""
+    """A series is summed up by its last values, the `finals`. A map has no summary."""
 
     name: str
-    axes: figures.Axes
+    axes: figures.Coordinates
     statistics: Statistics
-    finals: NDArray[Any] | None
-    summary: dict[str, Any] | None
+    finals: Array | None = None
+    summary: Summary | None = None
+    exceedance: Exceedance | None = None
 
     @classmethod
     def of(
         cls,
         name: str,
-        values: NDArray[Any],
-        axes: figures.Axes,
+        values: np.ndarray,
+        axes: figures.Coordinates,
         design: Design,
         threshold: float | None,
         unusable: int,
     ) -> "Output":
         statistics = analysis.analyse(values, design, unusable)
-        if len(axes) == 2:
-            return cls(name, axes, statistics, None, None)
-        finals = (values[:, -1] if axes else values).astype(float)
-        summary = (statistics.last() if axes else statistics).summary(list(design.ranges))
+        if len(axes) == 2:  # a map
+            return cls(name, axes, statistics)
+        is_series = len(axes) == 1
+        finals = (values[:, -1] if is_series else values).astype(float)
+        at_end = statistics.last() if is_series else statistics
+        summary = at_end.summary(list(design.ranges))
+        exceedance = None
         if threshold is not None:
-            share, interval = analysis.exceedance(finals, threshold, design)
-            summary |= {
-                "threshold": threshold,
-                "probability": share,
-                "probability_interval": interval,
-            }
-        return cls(name, axes, statistics, finals, summary)
+            exceedance = Exceedance(threshold, *analysis.exceedance(finals, threshold, design))
+        return cls(name, axes, statistics, finals, summary, exceedance)
+
+    def as_stored(self) -> dict[str, object]:
+        """Its entry in result.json."""
+        stored: dict[str, object] = {}
+        for part in (self.summary, self.exceedance):
+            if part:
+                stored |= asdict(part)
+        return stored
 
     def section(self, inputs: list[str]) -> Section:
-        found, blocks = self.statistics, list[PageBlock]()
-        if not found.sd.any():
+        statistics = self.statistics
+        if not statistics.sd.any():
             return Section(self.name, ["It is the same in every run."])
         if self.summary is None or self.finals is None:
-            maps = (
-                figures.moment_maps(found, self.axes),
-                figures.index_maps(found, self.axes, inputs),
-            )
-            return Section(self.name, maps)
-        threshold = self.summary.get("threshold")
+            moments = figures.moment_maps(statistics, self.axes)
+            indices = figures.index_maps(statistics, self.axes, inputs)
+            return Section(self.name, [moments, indices])
+
+        threshold = self.exceedance.threshold if self.exceedance else None
+        blocks: list[PageBlock] = []
         if self.axes:
-            blocks += [
-                figures.spread(self.name, found, self.axes, threshold),
-                figures.indices(found, self.axes, inputs),
-                f"At the last {next(iter(self.axes))}:",
-            ]
-        blocks.append(_moments(self.summary))
-        if self.summary["sobol"]:
-            blocks += [
-                _indices(self.summary),
-                figures.distribution(self.name, self.finals, threshold),
-            ]
+            (axis,) = self.axes
+            blocks.append(figures.moment_series(self.name, statistics, self.axes, threshold))
+            blocks.append(figures.index_series(statistics, self.axes, inputs))
+            blocks.append(f"At the last {axis}:")
+        blocks.append(_moment_table(self.summary, self.exceedance))
+        if self.summary.sobol:  # a series that varies may still end alike in every run
+            blocks.append(_index_table(self.summary))
+            blocks.append(figures.distribution(self.name, self.finals, threshold))
         return Section(self.name, blocks)
 
 
-def with_error(summary: dict[str, Any], key: str) -> str:
+def with_error(value: float, error: float) -> str:
     """To the first digit of the error."""
-    value, error = summary[key], summary[f"{key}_error"]
-    digits = -math.floor(math.log10(error)) if error else 99
-    return (
-        f"{value:.{digits}f} ± {error:.{digits}f}"
-        if 0 <= digits <= 6
-        else f"{value:.3g} ± {error:.1g}"
-    )
+    if error:
+        decimals = -math.floor(math.log10(error))
+        if 0 <= decimals <= MOST_DECIMALS:
+            return f"{value:.{decimals}f} ± {error:.{decimals}f}"
+    return f"{value:.3g} ± {error:.1g}"
 
 
-def ranking(summary: dict[str, Any]) -> list[str]:
-    """The inputs, by falling total index."""
-    indices = summary["sobol"] or {}
-    return sorted(indices, key=lambda name: -indices[name]["total"])
-
-
-def chance(summary: dict[str, Any]) -> str:
-    low, high = map(formatting.percent, summary["probability_interval"])
-    return f"{formatting.percent(summary['probability'])} (95 % interval {low} to {high})"
-
-
-def _moments(summary: dict[str, Any]) -> PageTable:
+def _moment_table(summary: Summary, exceedance: Exceedance | None) -> PageTable:
+    aleatory_sd = with_error(summary.aleatory_sd, summary.aleatory_sd_error)
     rows = [
-        ["Mean", with_error(summary, "mean")],
-        ["Standard deviation", with_error(summary, "sd")],
-        ["Standard deviation left if every input were known", with_error(summary, "aleatory_sd")],
+        ["Mean", with_error(summary.mean, summary.mean_error)],
+        ["Standard deviation", with_error(summary.sd, summary.sd_error)],
+        ["Standard deviation left if every input were known", aleatory_sd],
     ]
-    if summary["cv"] is not None:
-        rows.append(["Coefficient of variation", f"{100 * summary['cv']:.3g} %"])
-    if "threshold" in summary:
-        rows.append([f"Runs above {summary['threshold']:.3g}", chance(summary)])
+    if summary.cv is not None:
+        rows.append(["Coefficient of variation", f"{100 * summary.cv:.3g} %"])
+    if exceedance:
+        rows.append([f"Runs above {exceedance.threshold:.3g}", str(exceedance)])
     return PageTable(["", "Estimate ± standard error"], rows)
 
 
-def _indices(summary: dict[str, Any]) -> PageTable:
-    def cell(entry: dict[str, Any], kind: str) -> str:
-        return "{:.2f} ({:.2f} to {:.2f})".format(entry[kind], *entry[f"{kind}_interval"])
+def _index_table(summary: Summary) -> PageTable:
+    def cell(index: float, interval: Interval) -> str:
+        low, high = interval
+        return f"{index:.2f} ({low:.2f} to {high:.2f})"
 
-    rows = [
-        [name, *(cell(summary["sobol"][name], kind) for kind in ("first", "total"))]
-        for name in ranking(summary)
-    ]
-    rows.append(["Chance alone", "", f"{(summary['aleatory_sd'] / summary['sd']) ** 2:.2f}"])
+    factors = summary.sobol or {}
+    rows = []
+    for name in summary.ranking:
+        factor = factors[name]
+        first = cell(factor.first, factor.first_interval)
+        total = cell(factor.total, factor.total_interval)
+        rows.append([name, first, total])
+    aleatory_share = (summary.aleatory_sd / summary.sd) ** 2
+    rows.append(["Chance alone", "", f"{aleatory_share:.2f}"])
     return PageTable(["Input", "First order (95 % interval)", "Total, with chance"], rows)
 
 
@@ -138,6 +154,20 @@ class StudyResults:
     redraws: Redraws
     outputs: dict[str, Output]
     unrepeatable: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        """Of the first number or series that varies."""
+        caveat = self.redraws.caveat(self.samples)
+        for name, output in self.outputs.items():
+            summary = output.summary
+            if summary and summary.sobol:
+                return (
+                    f"{name} has a mean of {summary.mean:.3g} "
+                    f"and a standard deviation of {summary.sd:.3g}. "
+                    f"The input with the largest total index is {summary.ranking[0]}.{caveat}"
+                )
+        return f"{self.samples} runs.{caveat}"
 
     @property
     def unrepeatable_warning(self) -> str:
@@ -173,26 +203,56 @@ class StudyResults:
         ]
         return Section("Method", [text, PageTable(["Input", "Lowest", "Highest"], ranges)])
 
-    def write(
-        self, folder: Path, numbers: dict[str, Any], title: str, headline: str, *opening: Section
+    def write(self, folder: Path | str, function_name: str) -> None:
+        """The files of a study of any function."""
+        outputs = {name: each.as_stored() for name, each in self.outputs.items() if each.summary}
+        title = f"Uncertainty and sensitivity of {function_name}"
+        self.write_as(folder, {"outputs": outputs}, title, self.headline)
+
+    def write_as(
+        self,
+        folder: Path | str,
+        numbers: Mapping[str, object],
+        title: str,
+        headline: str,
+        *opening: Section,
     ) -> None:
         """`numbers` go into result.json, and `opening` at the top of the report."""
+        folder = Path(folder)
+        self._write_result(folder / RESULT, numbers)
+        self._write_arrays(folder / ARRAYS)
         inputs = list(self.design.ranges)
-        arrays: dict[str, Any] = {"format.version": FORMAT_VERSION, "inputs": inputs}
-        about: dict[str, Any] = {
+        sections = [
+            Section("", self._cautions()),
+            *opening,
+            *(output.section(inputs) for output in self.outputs.values()),
+            *self.redraws.sections(),
+            self._method(),
+        ]
+        pages.write(folder / REPORT, title, headline, sections)
+
+    def _write_result(self, path: Path, numbers: Mapping[str, object]) -> None:
+        content = {
+            "format_version": FORMAT_VERSION,
+            **numbers,
             "samples": self.samples,
             "seed": self.design.seed,
             "inputs": self.design.ranges,
+            "rejected": self.redraws.rejected,
+            "failed": self.redraws.failed,
+            "stand_ins": self.redraws.stand_ins,
+            "unrepeatable": self.unrepeatable,
         }
-        about |= {"rejected": self.redraws.rejected, "failed": self.redraws.failed}
-        about |= {"stand_ins": self.redraws.stand_ins, "unrepeatable": self.unrepeatable}
-        write_json(folder / RESULT, {"format_version": FORMAT_VERSION} | numbers | about)
+        write_json(path, content)
+
+    def _write_arrays(self, path: Path) -> None:
+        arrays: dict[str, Any] = {
+            "format.version": FORMAT_VERSION,
+            "inputs": list(self.design.ranges),
+        }
         for name, output in self.outputs.items():
-            arrays |= {f"{name}.{key}": x for key, x in output.statistics.arrays().items()}
+            for statistic, values in output.statistics.arrays().items():
+                arrays[f"{name}.{statistic}"] = values
             arrays |= output.axes
-        with replacing(folder / ARRAYS) as temporary:
+        with replacing(path) as temporary:
             np.savez_compressed(temporary, **arrays)
-        sections = [output.section(inputs) for output in self.outputs.values()]
-        cautions = Section("", self._cautions())
-        closing = [*self.redraws.sections(), self._method()]
-        pages.write(folder / REPORT, title, headline, [cautions, *opening, *sections, *closing])

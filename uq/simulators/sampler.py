@@ -14,10 +14,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemosim.network import Array
-from uq.simulators.design import Design
+from uq.simulators.design import Design, Integers
 from uq.simulators.function import Outcome, Outputs, Unusable
 
 # In a narrow corner of the usable region, a run may find no usable draw. After this many it repeats
@@ -28,12 +27,13 @@ MAX_ATTEMPTS = 200
 HOPELESS_AFTER = 100
 HOPELESS_SHARE = 0.1
 
-Integers = NDArray[np.int64]
 Simulate = Callable[[Array, Integers], list[Outcome]]  # from inputs (run, input) and seeds
 
 
 @dataclass(frozen=True)
 class Discarded:
+    """A run that was rejected or failed, as the data set records it."""
+
     sample: int
     attempt: int
     reason: str
@@ -75,6 +75,7 @@ class Sampler:
         for attempt in range(MAX_ATTEMPTS):
             if attempt:
                 self._redraw(rows, attempt)
+            # What a run shares with A comes from the A that was usable, not from a new draw.
             from_b = self.design.from_b[rows % self.design.group]
             self.inputs[rows] = np.where(from_b, self.inputs[rows], self.inputs[self._a_of(rows)])
             rows = self._run(rows, attempt)
@@ -94,29 +95,30 @@ class Sampler:
         size = self.design.group
         groups, place = np.unique(self.groups[rows // size], return_inverse=True)
         inputs, seeds = self.design.draw(groups, attempt)
-        self.inputs[rows] = inputs[place * size + rows % size]
-        self.seeds[rows] = seeds[place * size + rows % size]
+        drawn_rows = place * size + rows % size
+        self.inputs[rows] = inputs[drawn_rows]
+        self.seeds[rows] = seeds[drawn_rows]
 
     def _run(self, rows: Integers, attempt: int) -> Integers:
         """Returns the rows that are still without a usable run."""
-        left = []
+        unusable_rows = []
         outcomes = self.simulate(self.inputs[rows], self.seeds[rows])
         for row, outcome in zip(rows.tolist(), outcomes, strict=True):
             if not isinstance(outcome, Unusable):
                 self.outputs[row] = outcome
                 continue
-            left.append(row)
+            unusable_rows.append(row)
             self.discarded.append(
                 Discarded(
-                    self.first_sample + row,
-                    attempt,
-                    outcome.reason,
-                    outcome.failed,
-                    int(self.seeds[row]),
-                    self.inputs[row].tolist(),
+                    sample=self.first_sample + row,
+                    attempt=attempt,
+                    reason=outcome.reason,
+                    failed=outcome.failed,
+                    seed=int(self.seeds[row]),
+                    inputs=self.inputs[row].tolist(),
                 )
             )
-        return np.array(left, np.int64)
+        return np.array(unusable_rows, np.int64)
 
     def _is_hopeless(self, unusable: int) -> bool:
         return unusable >= HOPELESS_AFTER and len(self.outputs) < HOPELESS_SHARE * unusable

@@ -11,8 +11,8 @@ from workflows.store import Variable
 from workflows.tasks.study_blocks import InProcess, Study
 
 OUTPUTS = {
-    name: Variable(dtype, restenosis.AXES[name])
-    for name, dtype in [(restenosis.AREA, "float64"), (restenosis.MAP, "int8")]
+    restenosis.AREA: Variable("float64", restenosis.AXES[restenosis.AREA]),
+    restenosis.MAP: Variable("int8", restenosis.AXES[restenosis.MAP]),
 }
 
 
@@ -20,14 +20,21 @@ def main(settings: RestenosisSettings) -> None:
     model = restenosis.model(settings.scenario)
     design = Design(model.ranges, settings.seed)
     identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.function.fixed
-    study = Study(model, design, OUTPUTS, identity, design.group, InProcess(model.function))
+    study = Study(
+        model,
+        design,
+        OUTPUTS,
+        identity,
+        block_size=design.group,
+        simulate=InProcess(model.function),
+    )
     samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
         return study_driver.estimate(study, samples)
     with open_session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
-        found = study_driver.analyse(study, data)
+        results = study_driver.analyse(study, data)
         with folder.publishing() as draft:
-            print(restenosis.write(draft, found, settings.scenario))
+            print(restenosis.write(draft, results, settings.scenario))
     print(f"Report: {folder.path / REPORT}")
-    study_driver.raise_failures(study, found, folder)
+    study_driver.raise_failures(study, results, folder)

@@ -5,6 +5,7 @@ in progress, and a crash costs one run, not a Dask worker. The children come fro
 since `multiprocessing` refuses to start any from a Dask worker, which is a daemon.
 """
 
+import logging
 import pickle
 import signal
 import socket
@@ -15,20 +16,22 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from hemosim.errors import HemosimError
 from hemosim.network import Array
+from uq.simulators.design import Integers
 from uq.simulators.function import Function, Outcome, Unusable
-from uq.simulators.sampler import Integers
+
+log = logging.getLogger(__name__)
 
 # The child finds modules where this process does, without a PYTHONPATH that its own would inherit.
 START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from workflows.tasks.simulator_process import serve; serve(int(sys.argv[1]))"
 )
-IDLE_SECONDS = 10.0  # far longer than a worker waits between two blocks
-EXIT_SECONDS = 5.0  # for the function's exit handlers
+IDLE_SECONDS = 10.0  # chosen: far longer than a worker waits between two blocks
+EXIT_SECONDS = 5.0  # chosen: time for the function's exit handlers
 # Sent by a person, SLURM or the out-of-memory killer, so perhaps no fault of the run.
 OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 
@@ -55,11 +58,12 @@ class _Child:
         with theirs, suppress(OSError):
             theirs.shutdown(socket.SHUT_RDWR)
 
-    def send(self, message: Any) -> None:
+    def send(self, message: Function | list[tuple[list[float], int]]) -> None:
         with suppress(ConnectionError):  # `receive` finds that it has ended
             self.channel.sendall(pickle.dumps(message))
 
     def receive(self) -> Any:
+        """First the checksum, then an outcome each time; see simulator_process.py."""
         try:
             answer = pickle.load(self.answers)
         except (EOFError, pickle.UnpicklingError, ConnectionError):
@@ -81,6 +85,7 @@ class _Child:
 
     @property
     def was_stopped_from_outside(self) -> bool:
+        # A process that a signal ended has that signal's number, negated, as its status.
         return -self.process.returncode in OUTSIDE_SIGNALS
 
     @property
@@ -103,28 +108,33 @@ def _start(function: Function, second_chance: bool = True) -> _Child:
     return child
 
 
+class _Waiting(NamedTuple):
+    generation: str
+    timer: threading.Timer  # that retires the child
+
+
 # Children wait here between tasks, since importing a simulator can take longer than a block.
-_idle: dict[_Child, tuple[str, threading.Timer]] = {}
+_idle: dict[_Child, _Waiting] = {}
 _idle_lock = threading.Lock()
 
 
 def _take_idle(generation: str) -> _Child | None:
     """Children of other generations have been superseded, and give up their memory."""
     with _idle_lock:
-        others = [child for child, (own, _) in _idle.items() if own != generation]
-        found = next((child for child in _idle if child not in others), None)
-        if found:
-            _idle.pop(found)[1].cancel()
-    for child in others:
+        superseded = [child for child, waiting in _idle.items() if waiting.generation != generation]
+        ready = next((child for child in _idle if child not in superseded), None)
+        if ready:
+            _idle.pop(ready).timer.cancel()
+    for child in superseded:
         _retire(child)
-    return found
+    return ready
 
 
 def _keep_idle(child: _Child, generation: str) -> None:
     timer = threading.Timer(IDLE_SECONDS, _retire, [child])
     timer.daemon = True
     with _idle_lock:
-        _idle[child] = (generation, timer)
+        _idle[child] = _Waiting(generation, timer)
         timer.start()
 
 
@@ -132,7 +142,7 @@ def _retire(child: _Child) -> None:
     with _idle_lock:
         if child not in _idle:
             return
-        _idle.pop(child)[1].cancel()
+        _idle.pop(child).timer.cancel()
     child.close()
 
 
@@ -178,6 +188,7 @@ class Isolated:
                 while len(outcomes) < len(runs):
                     outcomes.append(child.receive())
             except _Ended:
+                log.debug("A run was cut short: %s", child.ending)
                 if child.was_stopped_from_outside and interrupted_run != len(outcomes):
                     interrupted_run = len(outcomes)  # it has one more chance
                 else:

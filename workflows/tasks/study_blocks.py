@@ -5,21 +5,27 @@ Workers import this, so it imports nothing of the analysis or the report.
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hemosim.errors import HemosimError, InputError
 from hemosim.network import Array
 from uq.simulators.description import UncertainFunction
-from uq.simulators.design import Design
+from uq.simulators.design import Design, Integers
 from uq.simulators.function import Function, LoadedFunction, Outcome, Outputs, Unusable
-from uq.simulators.sampler import HOPELESS_AFTER, Integers, Sampler, Simulate
+from uq.simulators.sampler import HOPELESS_AFTER, Sampler, Simulate
 from workflows import campaign
 from workflows.store import Block, Store, StoreLayout, Variable
 from workflows.tasks.isolation import Isolated
+
+YES_OR_NO = "int8"  # how such an output is stored, which leaves -1 to mark an unfinished sample
+
+RunKey = tuple[float, ...]  # a run's seed and inputs
+RunRecord = dict[str, Any]  # of a `Discarded` run, as a block's JSON holds it
 
 
 @dataclass(frozen=True)
@@ -29,17 +35,21 @@ class InProcess:
     function: Function
 
     def __call__(self, inputs: Array, seeds: Integers) -> list[Outcome]:
-        return list(map(LoadedFunction(self.function).run, inputs.tolist(), seeds.tolist()))
+        loaded = LoadedFunction(self.function)
+        return list(map(loaded.run, inputs.tolist(), seeds.tolist()))
 
 
 @dataclass(frozen=True)
 class Study:
-    """`identity` starts the experiment: what the simulator is, and which version of it."""
+    """The uncertainty and Sobol analysis of a simulator, as far as a worker must know it.
+
+    `identity` starts the experiment: what the simulator is, and which version of it.
+    """
 
     model: UncertainFunction
     design: Design
     outputs: dict[str, Variable]
-    identity: dict[str, Any]
+    identity: dict[str, object]
     block_size: int
     simulate: Simulate
 
@@ -55,31 +65,41 @@ class Study:
 
     def _checked(self, inputs: Array, seeds: Integers) -> list[Outcome]:
         """A yes-or-no output is stored in a byte, so it must stay one."""
-        expected = {name: (v.shape, v.dtype == "int8") for name, v in self.outputs.items()}
+        expected = {
+            name: (variable.shape, variable.dtype == YES_OR_NO)
+            for name, variable in self.outputs.items()
+        }
         outcomes = self.simulate(inputs, seeds)
         for outcome in outcomes:
-            if not isinstance(outcome, Unusable) and (found := _layout(outcome)) != expected:
-                name = next(x for x in expected | found if expected.get(x) != found.get(x))
+            if isinstance(outcome, Unusable):
+                continue
+            actual = _layout(outcome)
+            if actual != expected:
+                name = next(
+                    key for key in expected | actual if expected.get(key) != actual.get(key)
+                )
                 raise InputError(
                     f"function: {self.model.function} must return the same outputs in every run, "
                     f"of the same shape and type; {name} differs"
                 )
         return outcomes
 
-    def run(self, samples: range, known: dict[Any, Outcome] | None = None) -> Block:
+    def run(self, samples: range, known: dict[RunKey, Outcome] | None = None) -> Block:
         """Whole groups. A run that is `known`, by its `_key`, is not made again."""
         size = self.design.group
         simulate = _Remembering(self._checked, known) if known else self._checked
-        sampler = Sampler(self.design, range(samples.start // size, samples.stop // size), simulate)
+        groups = range(samples.start // size, samples.stop // size)
+        sampler = Sampler(self.design, groups, simulate)
         if not sampler.fill():
             reasons = Counter(run.reason for run in sampler.discarded)
             raise campaign.hopeless(len(sampler.outputs), reasons)
+        runs = [sampler.outputs[row] for row in range(len(samples))]
         arrays = {
-            name: np.array([sampler.outputs[row][name] for row in range(len(samples))], v.dtype)
-            for name, v in self.outputs.items()
+            name: np.array([run[name] for run in runs], variable.dtype)
+            for name, variable in self.outputs.items()
         }
-        discarded = sorted(sampler.discarded, key=lambda run: (run.sample, run.attempt))
         arrays |= {"seed": sampler.seeds, "inputs": sampler.inputs}
+        discarded = sorted(sampler.discarded, key=lambda run: (run.sample, run.attempt))
         return Block(arrays, [vars(run) for run in discarded])
 
 
@@ -91,14 +111,16 @@ def _layout(outputs: Outputs) -> dict[str, tuple[tuple[int, ...], bool]]:
     }
 
 
-def _key(inputs: Any, seed: Any) -> tuple[float, ...]:
+def _key(inputs: Iterable[float], seed: int) -> RunKey:
     return (int(seed), *map(float, inputs))
 
 
 @dataclass(frozen=True)
 class _Remembering:
+    """Simulates only the runs whose outcome is not known."""
+
     simulate: Simulate
-    known: dict[Any, Outcome]
+    known: dict[RunKey, Outcome]
 
     def __call__(self, inputs: Array, seeds: Integers) -> list[Outcome]:
         keys = list(map(_key, inputs, seeds))
@@ -107,18 +129,18 @@ class _Remembering:
         return [self.known[key] if key in self.known else next(new) for key in keys]
 
 
-def redrew_its_group(run: dict[str, Any]) -> bool:
+def redrew_its_group(run: RunRecord) -> bool:
     """Whether release 0.1.0 recorded this rejection, and drew a whole group again for it."""
     return "failed" not in run
 
 
-def needs_revisit(rejected: list[dict[str, Any]], retry_rejected: bool) -> bool:
+def needs_revisit(rejected: list[RunRecord], retry_rejected: bool) -> bool:
     """A failed run is tried again by every command, since its fault may have been mended."""
     return any(retry_rejected or redrew_its_group(run) or run["failed"] for run in rejected)
 
 
-def _known(study: Study, stored: Block, retry_rejected: bool) -> dict[Any, Outcome]:
-    known: dict[Any, Outcome] = {}
+def _known(study: Study, stored: Block, retry_rejected: bool) -> dict[RunKey, Outcome]:
+    known: dict[RunKey, Outcome] = {}
     for run in stored.rejected:
         if not (retry_rejected or run.get("failed")):
             known[_key(run["inputs"], run["seed"])] = Unusable(run["reason"])
@@ -137,16 +159,21 @@ def fill_block(path: Path, study: Study, retry_rejected: bool, block: int) -> No
     elif needs_revisit(stored.rejected, retry_rejected):
         revised = study.run(samples, _known(study, stored, retry_rejected))
         if revised.rejected != stored.rejected:
-            data.withdraw(block)
+            data.withdraw(block)  # its samples change, so it must not count as done meanwhile
         elif len(revised) == len(stored):
             return
         data.write(block, revised)
-    elif missing := samples[len(stored) :]:
+    elif missing := samples[len(stored) :]:  # the last block of a study that has grown
         data.write(block, stored + study.run(missing))
 
 
-def pilot(simulate: Isolated, design: Design) -> tuple[Outputs, float]:
-    """The outputs of the first usable run, and its seconds."""
+class PilotRun(NamedTuple):
+    outputs: Outputs
+    seconds: float
+
+
+def pilot(simulate: Isolated, design: Design) -> PilotRun:
+    """The first usable run, which shows what the function returns and how long it takes."""
     reasons: Counter[str] = Counter()
     for group in range(HOPELESS_AFTER):
         inputs, seeds = design.draw(np.array([group]), 0)
@@ -154,7 +181,7 @@ def pilot(simulate: Isolated, design: Design) -> tuple[Outputs, float]:
         started = time.perf_counter()
         (outcome,) = simulate(inputs[:1], seeds[:1])
         if not isinstance(outcome, Unusable):
-            return outcome, time.perf_counter() - started
+            return PilotRun(outcome, time.perf_counter() - started)
         reasons[outcome.reason] += 1
     raise HemosimError(
         f"function: {simulate.function} gave no usable run: {campaign.describe(reasons)}. The last "

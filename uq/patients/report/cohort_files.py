@@ -3,19 +3,29 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hemosim.io import pages
-from hemosim.io.pages import Link, Note, PageTable, Section, chart
+from hemosim.io.pages import GREY, Link, Picture, chart
 from hemosim.io.tables import write_table
 from uq.formatting import change, interval, percent
-from uq.patients.report import phrases
+from uq.patients.report import phrases, prose
 
-TABLE, INDEX, PATIENTS = "cohort.csv", "index.html", "patients"
-PATIENT_FILES = PAGE, RESULT, DRAWS = "report.html", "result.json", "draws.npz"
+if TYPE_CHECKING:  # it imports SALib, which the process that gathers the rows can do without
+    from uq.patients.result import PatientResult, Status
+
+TABLE = "cohort.csv"
+INDEX = "index.html"
+PATIENTS = "patients"  # has a folder for each, with these files
+PAGE = "report.html"
+RESULT = "result.json"
+DRAWS = "draws.npz"
+PATIENT_FILES = (PAGE, RESULT, DRAWS)
+
 COLUMNS = [
     "id",
     "status",
@@ -40,135 +50,192 @@ COLUMNS = [
     "remarks",
     "date",
 ]
+CONTRADICTION = "measurements contradict the anatomy"  # shown in place of a probability
+
+# A name that any file system takes: none of Windows' devices, and no dot at the end.
 _PLAIN = re.compile(
     r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[A-Za-z0-9][\w.-]{0,63}(?<!\.)", re.ASCII
 )
+# Chosen so that a folder's name stays within the 64 characters of a plain one.
+STEM_LENGTH = 40
+DIGEST_LENGTH = 12
 
 
 def folder_names(ids: list[str]) -> dict[str, str]:
-    """A plain ID is its own folder. Any other, and any that differs from another only in letter
-    case, gets what is plain of it, a `~` (which no plain ID has) and a digest."""
-    alike = Counter(name.casefold() for name in set(ids))
+    """The folder of each ID, which is the ID itself if that is plain.
+
+    Any other, and any that differs from another only in letter case, gets what is plain of it, a `~`
+    (which no plain ID has) and a digest.
+    """
+    spellings = Counter(name.casefold() for name in set(ids))
 
     def folder(name: str) -> str:
-        if _PLAIN.fullmatch(name) and alike[name.casefold()] == 1:
+        if _PLAIN.fullmatch(name) and spellings[name.casefold()] == 1:
             return name
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "patient"
-        return f"{stem}~{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_") or "patient"
+        digest = hashlib.sha256(name.encode()).hexdigest()
+        return f"{stem[:STEM_LENGTH]}~{digest[:DIGEST_LENGTH]}"
 
     return {name: folder(name) for name in ids}
 
 
-def summary(result: dict[str, Any]) -> dict[str, Any]:
-    """A patient's row, but for the link to the report."""
-    risk, spread, nominal = (
-        result["hyperperfusion"],
-        result["flow_increase_percent"],
-        result["nominal"],
-    )
-    low, high = risk["interval"] or (None, None)
-    return {
-        "id": result["id"],
-        "status": result["status"],
-        "operated_side": result["operated_side"],
-        "probability": risk["probability"],
-        "probability_low": low,
-        "probability_high": high,
-        "unmatched_share": phrases.unmatched_share(result),
-        "probability_if_no_unmatched_crosses": risk["bounds"][0],
-        "probability_if_all_unmatched_cross": risk["bounds"][1],
-        **{f"{name}_increase_percent": spread[name] for name in ("median", "low", "high")},
-        "nominal_increase_percent": nominal
-        and nominal["flow_increase_percent"][f"{result['operated_side'][0]}_mca"],
-        "observed_increase_percent": result["observed_increase_percent"],
-        "most_influential": next(iter(phrases.decisive(result)[1]), None),
-        "assumed_inputs": sum(entry["source"] == "assumed" for entry in result["inputs"].values()),
-        "answered_by": result["provenance"]["answered_by"],
-        "conflicts": ", ".join(result["conflicts"]),
-        "remarks": " ".join(result["remarks"]),
-        "date": result["provenance"]["date"],
-    }
+@dataclass(frozen=True)
+class AssessedRow:
+    """A patient's row of the table. `report` is the path of their page, from the table's folder."""
 
+    id: str
+    status: "Status"
+    operated_side: str
+    probability: float | None
+    probability_low: float | None
+    probability_high: float | None
+    unmatched_share: float
+    probability_if_no_unmatched_crosses: float
+    probability_if_all_unmatched_cross: float
+    median_increase_percent: float | None
+    low_increase_percent: float | None
+    high_increase_percent: float | None
+    nominal_increase_percent: float | None
+    observed_increase_percent: float | None
+    most_influential: str | None
+    assumed_inputs: int
+    answered_by: str
+    report: str
+    conflicts: str
+    remarks: str
+    date: str | None
 
-def _against_observed(rows: list[dict[str, Any]]) -> list[Section]:
-    keys = [f"{name}_increase_percent" for name in ("observed", "median", "low", "high")]
-    known = [
-        [row[key] for key in keys] for row in rows if all(row.get(key) is not None for key in keys)
-    ]
-    if not known:
-        return []
-    observed, median, low, high = np.array(known).T
-    text = (
-        f"For the {len(known)} patients with an observed increase, the predicted median is off by "
-        f"{np.abs(median - observed).mean():.1f} percentage points on average (bias "
-        f"{(median - observed).mean():+.1f}), and "
-        f"{((low <= observed) & (observed <= high)).sum()} observations lie within the predicted "
-        "95 % range. "
-        "A comparison like this is no clinical validation."
-    )
-    with chart("Predicted median and 95 % range against the observed increase.", height=3.6) as (
-        picture,
-        (axis,),
-    ):
-        axis.axline((0, 0), slope=1, color=pages.GREY, linewidth=0.8)
-        axis.errorbar(
-            observed, median, [median - low, high - median], fmt="o", markersize=4, linewidth=0.8
+    @classmethod
+    def of(cls, result: "PatientResult", folder_name: str) -> "AssessedRow":
+        risk = result.hyperperfusion
+        increase = result.flow_increase_percent
+        return cls(
+            id=result.id,
+            status=result.status,
+            operated_side=result.operated_side,
+            probability=risk.probability,
+            probability_low=risk.interval[0] if risk.interval else None,
+            probability_high=risk.interval[1] if risk.interval else None,
+            unmatched_share=result.draws.unmatched_share,
+            probability_if_no_unmatched_crosses=risk.bounds[0],
+            probability_if_all_unmatched_cross=risk.bounds[1],
+            median_increase_percent=increase.median,
+            low_increase_percent=increase.low,
+            high_increase_percent=increase.high,
+            nominal_increase_percent=result.nominal_increase_percent,
+            observed_increase_percent=result.observed_increase_percent,
+            most_influential=next(iter(result.decisive_measurements), None),
+            assumed_inputs=result.assumed_inputs,
+            answered_by=result.provenance.answered_by,
+            report=f"{PATIENTS}/{folder_name}/{PAGE}",
+            conflicts=", ".join(result.conflicts),
+            remarks=" ".join(result.remarks),
+            date=result.provenance.date,
         )
-        axis.set(xlabel="Observed increase (%)", ylabel="Predicted increase (%)")
-    return [Section("Predicted and observed", [text, picture])]
+
+    @property
+    def contradictory(self) -> bool:
+        return self.status == "contradictory"
+
+    @property
+    def verdict(self) -> str:
+        """The result in one line, for the terminal."""
+        clauses = [
+            CONTRADICTION if self.contradictory else f"flow doubles in {percent(self.probability)}"
+        ]
+        if self.conflicts:
+            clauses.append(f"check {self.conflicts}")
+        clauses.append(f"{percent(self.unmatched_share)} unmatched")
+        return "; ".join(clauses)
 
 
-def _index_row(row: dict[str, Any]) -> list[Any]:
-    trusted = row["status"] != "contradictory"
+@dataclass(frozen=True)
+class FailedRow:
+    """The row of a patient whose record could not be read. Its other columns stay empty."""
+
+    id: str
+    error: str
+    status: str = "error"
+
+
+CohortRow = AssessedRow | FailedRow
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Predicted medians against observed increases, in percentage points."""
+
+    patients: int
+    mean_absolute_error: float
+    bias: float
+    covered: int  # observations within the predicted 95 % range
+    picture: Picture
+
+
+def write(out: Path | str, rows: Sequence[CohortRow], notes: list[str]) -> None:
+    out = Path(out)
+    write_table(out / TABLE, COLUMNS, [_table_cells(row) for row in rows])
+    assessed = [row for row in rows if isinstance(row, AssessedRow)]
+    prose.write_page(
+        out / INDEX,
+        "cohort.html",
+        total=len(rows),
+        notes=notes,
+        index_rows=[_index_cells(row) for row in assessed],
+        agreement=_agreement(assessed),
+        failure_rows=[[row.id, row.error] for row in rows if isinstance(row, FailedRow)],
+    )
+
+
+def _table_cells(row: CohortRow) -> list[object]:
+    cells = [getattr(row, column, None) for column in COLUMNS]
+    # Six digits are more than the sampling error leaves, and still fit a spreadsheet's column.
+    return [float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in cells]
+
+
+def _index_cells(row: AssessedRow) -> list[str | Link]:
+    # Figures from the few draws that could be matched would mislead.
+    trusted = not row.contradictory
+    conflicts = row.conflicts.split(", ") if row.conflicts else []
     return [
-        Link(row["id"], row["report"]),
-        row["operated_side"],
-        percent(row["probability"]) if trusted else "measurements contradict the anatomy",
-        interval([row["probability_low"], row["probability_high"]]) if trusted else "",
-        percent(row["unmatched_share"]),
-        change(row["median_increase_percent"]) if trusted else "",
-        phrases.quantity(row["most_influential"]) if row["most_influential"] else "",
-        ", ".join(map(phrases.quantity, filter(None, row["conflicts"].split(", ")))),
+        Link(row.id, row.report),
+        row.operated_side,
+        percent(row.probability) if trusted else CONTRADICTION,
+        interval([row.probability_low, row.probability_high]) if trusted else "",
+        percent(row.unmatched_share),
+        change(row.median_increase_percent) if trusted else "",
+        phrases.quantity(row.most_influential) if row.most_influential else "",
+        ", ".join(map(phrases.quantity, conflicts)),
     ]
 
 
-def write(out: Path, rows: list[dict[str, Any]], notes: list[str]) -> None:
-    """`rows` have keys from COLUMNS; those with an `error` were not assessed."""
-    cells = [[row.get(column) for column in COLUMNS] for row in rows]
-    write_table(
-        out / TABLE,
-        COLUMNS,
-        [[float(f"{c:.6g}") if isinstance(c, float) else c for c in row] for row in cells],
-    )
-    done, failed = (
-        [row for row in rows if not row.get("error")],
-        [row for row in rows if row.get("error")],
-    )
-    header = [
-        "Patient",
-        "Side",
-        "Flow doubles",
-        "95 % interval",
-        "Unmatched",
-        "Median increase",
-        "Measure next",
-        "In conflict",
-    ]
-    sections = [
-        Section("", [Note(note) for note in notes]),
-        Section("Patients", [PageTable(header, [_index_row(row) for row in done])]),
-        *_against_observed(done),
-    ]
-    if failed:
-        sections.append(
-            Section(
-                "Not assessed",
-                [PageTable(["Patient", "Cause"], [[row["id"], row["error"]] for row in failed])],
-            )
+def _agreement(rows: list[AssessedRow]) -> Agreement | None:
+    """None if no patient has both an observed and a predicted increase."""
+    increases = [
+        (
+            row.observed_increase_percent,
+            row.median_increase_percent,
+            row.low_increase_percent,
+            row.high_increase_percent,
         )
-    headline = (
-        f"{len(done)} of {len(rows)} patients were assessed. Each probability is that of the flow "
-        "in the operated side's "
-        "middle cerebral artery more than doubling, not that of hyperperfusion syndrome."
+        for row in rows
+    ]
+    complete = [values for values in increases if None not in values]
+    if not complete:
+        return None
+    observed, median, low, high = np.array(complete).T
+    caption = "Predicted median and 95 % range against the observed increase."
+    with chart(caption, height=3.6) as (picture, (axis,)):
+        axis.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+        bars = [median - low, high - median]
+        axis.errorbar(observed, median, bars, fmt="o", markersize=4, linewidth=0.8)
+        axis.set(xlabel="Observed increase (%)", ylabel="Predicted increase (%)")
+    errors = median - observed
+    covered = (low <= observed) & (observed <= high)
+    return Agreement(
+        patients=len(complete),
+        mean_absolute_error=np.abs(errors).mean(),
+        bias=errors.mean(),
+        covered=covered.sum(),
+        picture=picture,
     )
-    pages.write(out / INDEX, "Cohort", headline, sections)
