@@ -14,7 +14,8 @@ import surrogate
 from benchmarks.common import header, seconds, show
 from hemosim.cerebral import designs, variables
 from surrogate import search, training
-from surrogate.recipe import Recipe, split
+from surrogate.recipe import Recipe
+from surrogate.splits import split
 from tests.support.samples import fresh
 
 RECIPES = [Recipe("guided", 2, 64, 512, 0.004, 1), Recipe("paper", 7, 200, 3000, 10**-2.5, 1)]
@@ -34,12 +35,13 @@ if __name__ == "__main__":
     models = {device: surrogate.load(device=device) for device in devices}
     outputs = {device: model.predict(inputs) for device, model in models.items()}
     # Timing needs no solver: the shipped surrogate labels the samples.
-    splits, guide = split(inputs, outputs["cpu"] + 0.1), models["cpu"].steady
+    splits = split(inputs, outputs["cpu"] + 0.1)
+    steady = models["cpu"].steady
     assert models["cpu"].fingerprint == hemosim.load_network().fingerprint
 
     def train(recipe: Recipe, device: str) -> training.Fit:
         return training.fit(
-            recipe, guide, designs.DOMAINS["paper"], splits.train, splits.validation, device
+            recipe, steady, designs.DOMAINS["paper"], splits.train, splits.validation, device
         )
 
     for device, model in models.items():

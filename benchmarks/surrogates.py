@@ -49,7 +49,8 @@ def speed(model: Any, seed: int) -> None:
 def flow_increase(model: Any, seed: int) -> None:
     """Each draw is calibrated and operated on twice: by the surrogate, and by the solver."""
     solver = Solver(hemosim.load_network())
-    pairs, outside = [], []
+    pairs = []
+    outside = []
     with tempfile.TemporaryDirectory() as folder:
         entries = intake.read_patients(write_cohort(Path(folder) / "cohort.csv", 100, seed))
     for entry in entries:
@@ -61,14 +62,13 @@ def flow_increase(model: Any, seed: int) -> None:
         exact = surgery.Case(uncertainty, WithSolverFallback(solver, solver)).outcomes(
             draws.values[:128]
         )
-        outlet, both = (
-            surgery.mca(entry.patient.operated_side),
-            draws.outcomes.matched[:128] & exact.matched,
-        )
+        outlet = surgery.mca(entry.patient.operated_side)
+        both = draws.outcomes.matched[:128] & exact.matched
         pairs.append([draws.outcomes.increase[:128][both, outlet], exact.increase[both, outlet]])
         outside.append(draws.outcomes.outside.mean())
     ours, truth = np.hstack(pairs)
-    error, middle = np.abs(ours - truth), (truth > 50) & (truth < 150)
+    error = np.abs(ours - truth)
+    middle = (truth > 50) & (truth < 150)
     show(
         f"MCA flow increase, MAE over {len(error)} matched draws of 100 patients",
         error.mean(),
@@ -86,7 +86,8 @@ def flow_increase(model: Any, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    seed, model = header(), surrogate.load(sys.argv[1] if sys.argv[1:] else None, "cpu")
+    seed = header()
+    model = surrogate.load(sys.argv[1] if sys.argv[1:] else None, "cpu")
     speed(model, seed)
     accuracy(model, seed)
     flow_increase(model, seed)

@@ -1,82 +1,98 @@
 """Errors of a surrogate, overall and for the kinds of patient that matter."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
 from hemosim.network import Array
-from surrogate.recipe import Samples
+from surrogate.splits import Samples
 
-THIN_MM = 1.0
+THIN_MM = 1.0  # the usual limit below which an artery of the circle is called hypoplastic
+
+Mask = NDArray[np.bool_]
+
+
+class GroupErrors(TypedDict):
+    flow_mae_ml_min: float
+    pressure_mae_mmhg: float
+    samples: int
+
+
+class OverallErrors(GroupErrors):
+    flow_r2: float
+    pressure_r2: float
+
+
+def _mae(errors: Array) -> float:
+    return float(np.abs(errors).mean())
 
 
 def _r2(predicted: Array, simulated: Array) -> float:
-    """Over all the outputs of one unit, each about its own mean."""
-    spread = np.sum((simulated - simulated.mean(axis=0)) ** 2)
-    return float(1 - np.sum((predicted - simulated) ** 2) / spread)
+    """R2 = 1 - SS_residual / SS_total, over all the outputs of one unit, each about its own mean."""
+    residual = np.sum((predicted - simulated) ** 2)
+    total = np.sum((simulated - simulated.mean(axis=0)) ** 2)
+    return float(1 - residual / total)
 
 
-def _mae(errors: Array) -> dict[str, float]:
-    return {
-        "flow_mae_ml_min": float(np.abs(errors[:, variables.FLOWS]).mean()),
-        "pressure_mae_mmhg": float(np.abs(errors[:, variables.PRESSURES]).mean()),
-    }
-
-
-def overall(predicted: Array, simulated: Array) -> dict[str, float]:
-    return _mae(predicted - simulated) | {
-        "flow_r2": _r2(predicted[:, variables.FLOWS], simulated[:, variables.FLOWS]),
-        "pressure_r2": _r2(predicted[:, variables.PRESSURES], simulated[:, variables.PRESSURES]),
-        "samples": len(simulated),
-    }
-
-
-def _anatomies(inputs: Array) -> dict[str, NDArray[np.bool_]]:
-    def thin(*arteries: str) -> NDArray[np.bool_]:
-        return inputs[:, [variables.ARTERIES.index(artery) for artery in arteries]] < THIN_MM
-
-    a1, p1, acoa, pcoa = (
-        thin("r_a1", "l_a1"),
-        thin("r_p1", "l_p1"),
-        thin("acoa"),
-        thin("r_pcoa", "l_pcoa"),
+def overall(predicted: Array, simulated: Array) -> OverallErrors:
+    errors = predicted - simulated
+    flows = np.s_[:, variables.FLOWS]
+    pressures = np.s_[:, variables.PRESSURES]
+    return OverallErrors(
+        flow_mae_ml_min=_mae(errors[flows]),
+        pressure_mae_mmhg=_mae(errors[pressures]),
+        flow_r2=_r2(predicted[flows], simulated[flows]),
+        pressure_r2=_r2(predicted[pressures], simulated[pressures]),
+        samples=len(simulated),
     )
-    return {
-        "complete circle": np.asarray(~np.hstack([a1, p1, acoa, pcoa]).any(axis=1)),
-        "thin or absent ACoA": acoa[:, 0],
-        "a thin or absent A1": np.asarray(a1.any(axis=1)),
-        "a thin or absent P1": np.asarray(p1.any(axis=1)),
-        "both PCoAs thin or absent": np.asarray(pcoa.all(axis=1)),
-        "ACoA and both PCoAs thin or absent": acoa[:, 0] & pcoa.all(axis=1),
+
+
+def by_anatomy(predicted: Array, test: Samples) -> dict[str, GroupErrors]:
+    """The groups overlap: a sample can have several thin arteries."""
+
+    def thin(artery: str) -> Mask:
+        # The inputs begin with the arteries' diameters.
+        return test.inputs[:, variables.ARTERIES.index(artery)] < THIN_MM
+
+    acoa = thin("acoa")
+    an_a1 = thin("r_a1") | thin("l_a1")
+    a_p1 = thin("r_p1") | thin("l_p1")
+    a_pcoa = thin("r_pcoa") | thin("l_pcoa")
+    both_pcoas = thin("r_pcoa") & thin("l_pcoa")
+    groups = {
+        "complete circle": ~(acoa | an_a1 | a_p1 | a_pcoa),
+        "thin or absent ACoA": acoa,
+        "a thin or absent A1": an_a1,
+        "a thin or absent P1": a_p1,
+        "both PCoAs thin or absent": both_pcoas,
+        "ACoA and both PCoAs thin or absent": acoa & both_pcoas,
     }
+    return _by_group(predicted - test.outputs, groups)
 
 
-def _grades(inputs: Array) -> dict[str, NDArray[np.bool_]]:
-    worst, intact = (
-        inputs[:, variables.RATIO].max(axis=1),
-        np.asarray(variables.intact(inputs).all(axis=1)),
-    )
-    return {
+def by_stenosis(predicted: Array, test: Samples) -> dict[str, GroupErrors]:
+    """By the worse carotid. 50 % and 70 % are the limits of NASCET's moderate grade."""
+    worst = test.inputs[:, variables.RATIO].max(axis=1)
+    intact = np.asarray(variables.intact(test.inputs).all(axis=1))
+    groups = {
         "no stenosis": intact,
         "under 50 %": ~intact & (worst < 50),
         "50 to 70 %": (worst >= 50) & (worst < 70),
         "70 to 90 %": (worst >= 70) & (worst < 90),
         "90 % and over": worst >= 90,
     }
+    return _by_group(predicted - test.outputs, groups)
 
 
-def by_group(predicted: Array, test: Samples) -> dict[str, Any]:
-    errors = predicted - test.outputs
-    return {
-        title: {
-            name: _mae(errors[rows]) | {"samples": int(rows.sum())}
-            for name, rows in groups.items()
-            if rows.any()
-        }
-        for title, groups in (
-            ("by_anatomy", _anatomies(test.inputs)),
-            ("by_stenosis", _grades(test.inputs)),
-        )
-    }
+def _by_group(errors: Array, groups: dict[str, Mask]) -> dict[str, GroupErrors]:
+    return {name: _group_errors(errors[rows]) for name, rows in groups.items() if rows.any()}
+
+
+def _group_errors(errors: Array) -> GroupErrors:
+    return GroupErrors(
+        flow_mae_ml_min=_mae(errors[:, variables.FLOWS]),
+        pressure_mae_mmhg=_mae(errors[:, variables.PRESSURES]),
+        samples=len(errors),
+    )

@@ -1,36 +1,49 @@
 """A trained surrogate: prediction, and its two files on disk."""
 
-import hashlib
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from hemosim.cerebral import variables
 from hemosim.cerebral.designs import Domain
 from hemosim.cerebral.steady import SteadyModel
-from hemosim.errors import InputError
-from hemosim.io.atomic import replacing, write_json
+from hemosim.io.atomic import write_json
 from hemosim.io.versioned import read_json
 from hemosim.network import Array
-from surrogate import networks
+from surrogate import weight_files
+from surrogate.devices import default_device
+from surrogate.guided import GuidedMlp
+from surrogate.mlp import Mlp
 from surrogate.model_files import DESCRIPTION, FORMAT_VERSION, WEIGHTS, locate
 from surrogate.recipe import Recipe
+from surrogate.regressor import CHUNK, OUTPUTS, Regressor
 
-GPU_CHUNK = 32 * networks.CHUNK
+logger = logging.getLogger(__name__)
+
+GPU_CHUNK = 32 * CHUNK  # chosen: each trip to a GPU has a fixed cost, so it takes more at once
+
+
+def untrained_network(recipe: Recipe, steady: SteadyModel) -> Regressor:
+    if recipe.kind == "paper":
+        return Mlp(recipe)
+    return GuidedMlp(recipe, steady)
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """`fingerprint` is that of the physics it was trained on, and `domain` the inputs it has seen."""
+    """A trained network, with all that is needed to use it.
+
+    steady       the steady model of the circulation, with which patients are calibrated
+    domain       the range of the inputs that it was trained on
+    fingerprint  that of the circulation that it was trained on
+    """
 
     recipe: Recipe
-    network: networks.Regressor
+    network: Regressor
     steady: SteadyModel
     domain: Domain
     fingerprint: str
@@ -42,61 +55,52 @@ class Surrogate:
     def predict(self, inputs: variables.Inputs) -> Array:
         """The 45 outputs for each row of 60 inputs. Outside `domain` they are an extrapolation."""
         inputs = variables.as_inputs(inputs)
-        chunk = GPU_CHUNK if self.network.centre.is_cuda else networks.CHUNK
-        outputs = np.empty((len(inputs), len(variables.OUTPUTS)))
+        size = GPU_CHUNK if self.network.device.type == "cuda" else CHUNK
+        outputs = np.empty((len(inputs), OUTPUTS))
         with torch.inference_mode():
-            for first in range(0, len(inputs), chunk):
-                outputs[first : first + chunk] = self.network.predict(inputs[first : first + chunk])
+            for first in range(0, len(inputs), size):
+                chunk = slice(first, first + size)
+                outputs[chunk] = self.network.predict(inputs[chunk])
         return outputs
 
     def contains(self, inputs: variables.Inputs) -> NDArray[np.bool_]:
+        """For each row, whether it lies within `domain`."""
         return self.domain.contains(variables.as_inputs(inputs))
 
-    def save(self, folder: Path) -> None:
-        tensors = {name: t.cpu().contiguous() for name, t in self.network.state_dict().items()}
-        weights = safetensors.torch.save(tensors)
-        with replacing(folder / WEIGHTS) as temporary:
-            temporary.write_bytes(weights)
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        checksum = weight_files.save(self.network, folder / WEIGHTS)
+        ranges = zip(variables.INPUTS, self.domain.low, self.domain.high, strict=True)
         description = {
             "format": "hemosim surrogate",
             "format_version": FORMAT_VERSION,
             "fingerprint": self.fingerprint,
-            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+            "weights_sha256": checksum,
             "recipe": asdict(self.recipe),
-            "domain": {
-                n: [lo, hi]
-                for n, lo, hi in zip(
-                    variables.INPUTS, self.domain.low, self.domain.high, strict=True
-                )
-            },
+            "domain": {name: [low, high] for name, low, high in ranges},
             "steady": self.steady.to_plain(),
         }
         write_json(folder / DESCRIPTION, description)
 
     @classmethod
-    def load(cls, folder: Path, device: str | None = None) -> "Surrogate":
+    def load(cls, folder: str | Path, device: str | None = None) -> "Surrogate":
         folder = locate(folder)
         description = read_json(folder / DESCRIPTION, FORMAT_VERSION)
-        try:
-            model = cls._from_files(description, (folder / WEIGHTS).read_bytes())
-        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(
-                f"{folder}: the model is damaged ({type(error).__name__}: {error})"
-            ) from None
-        model.network.to(device or networks.default_device()).eval()
-        return model
+        with weight_files.refusing_damage(folder):
+            weight_files.verify(folder / WEIGHTS, description["weights_sha256"])
+            recipe = Recipe(**description["recipe"])
+            steady = SteadyModel.from_plain(description["steady"])
+            network = untrained_network(recipe, steady)
+            weight_files.load(network, folder / WEIGHTS)
+            domain = _domain(description["domain"])
+            fingerprint = description["fingerprint"]
+        network.to(device or default_device())
+        network.eval()
+        logger.info("Loaded a %s surrogate on %s", recipe.kind, network.device)
+        return cls(recipe, network, steady, domain, fingerprint)
 
-    @classmethod
-    def _from_files(cls, description: dict[str, Any], weights: bytes) -> "Surrogate":
-        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
-            raise ValueError(f"{WEIGHTS} does not match its checksum")
-        recipe, steady = (
-            Recipe(**description["recipe"]),
-            SteadyModel.from_plain(description["steady"]),
-        )
-        network = networks.build(recipe, steady)
-        network.load_state_dict(safetensors.torch.load(weights))
-        low, high = np.array(
-            [description["domain"][name] for name in variables.INPUTS], float
-        ).T.copy()
-        return cls(recipe, network, steady, Domain(low, high), description["fingerprint"])
+
+def _domain(ranges: dict[str, list[float]]) -> Domain:
+    by_input = np.array([ranges[name] for name in variables.INPUTS], float)
+    low, high = by_input.T.copy()  # the copy makes each of them contiguous
+    return Domain(low, high)

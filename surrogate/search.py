@@ -1,5 +1,6 @@
-"""Which trials a search runs. Whoever calls it decides where they run."""
+"""Grid search and successive halving over recipes. The caller decides where trials run."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,9 @@ from typing import Any
 from hemosim.errors import HemosimError
 from surrogate.recipe import Recipe
 
+logger = logging.getLogger(__name__)
+
+# Chosen so that every rung costs the same: a quarter of the trials, each four times as long.
 KEEP_ONE_IN = 4
 RUNGS = 3
 # The 256 combinations of Yuhn et al. (2022), and as many round the far smaller guided network.
@@ -39,11 +43,17 @@ class Trial:
 
 
 def grid(base: Recipe, space: Mapping[str, Sequence[Any]]) -> list[Recipe]:
-    combinations = dict.fromkeys(product(*space.values()))
-    return [replace(base, **dict(zip(space, values, strict=True))) for values in combinations]
+    """`base` with every combination of the values in `space`."""
+    combinations = dict.fromkeys(product(*space.values()))  # in order, and without repeats
+    recipes = []
+    for values in combinations:
+        changes = dict(zip(space, values, strict=True))
+        recipes.append(replace(base, **changes))
+    return recipes
 
 
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
+    """Those that did not diverge, best first."""
     finished = [trial for trial in trials if trial.score is not None]
     if not finished:
         raise HemosimError("search: every trial diverged; try lower learning rates")
@@ -55,15 +65,20 @@ def search(
 ) -> tuple[Trial, list[Trial]]:
     """The best trial and all that were run.
 
-    Halving gives every recipe a sixteenth of its epochs, the best quarter a quarter, and the best
-    quarter of those all of them. Each rung starts afresh, so its trials are those of a grid.
+    Successive halving (Jamieson and Talwalkar 2016, arXiv:1502.07943) gives every recipe a
+    sixteenth of its epochs, the best quarter a quarter, and the best quarter of those all of them.
+    Each rung starts afresh, so its trials are those of a grid.
     """
-    everything: list[Trial] = []
-    epochs = recipes[0].epochs
-    cuts = range(RUNGS) if halving else [0]
-    for budget in sorted({math.ceil(epochs / KEEP_ONE_IN**cut) for cut in cuts}):
-        trials = run([replace(recipe, epochs=budget) for recipe in recipes])
-        everything += trials
-        order = ranked(trials)
-        recipes = [trial.recipe for trial in order[: math.ceil(len(trials) / KEEP_ONE_IN)]]
-    return order[0], everything
+    full_epochs = recipes[0].epochs
+    rungs = RUNGS if halving else 1
+    # A set, as with very few epochs two rungs can round to the same budget.
+    budgets = {math.ceil(full_epochs / KEEP_ONE_IN**rung) for rung in range(rungs)}
+    all_trials: list[Trial] = []
+    for epochs in sorted(budgets):
+        logger.info("Searching %d recipes for %d epochs each", len(recipes), epochs)
+        trials = run([replace(recipe, epochs=epochs) for recipe in recipes])
+        all_trials += trials
+        ranking = ranked(trials)
+        survivors = math.ceil(len(trials) / KEEP_ONE_IN)
+        recipes = [trial.recipe for trial in ranking[:survivors]]
+    return ranking[0], all_trials

@@ -9,7 +9,7 @@ import hemosim
 import surrogate
 from hemosim.cerebral import variables
 from surrogate import metrics, model_files
-from surrogate.recipe import Samples
+from surrogate.splits import Samples
 from tests.support.samples import fresh
 
 
@@ -50,9 +50,7 @@ def test_flows_balance_to_rounding_and_absent_arteries_carry_nothing(model):
 def test_training_sees_the_same_errors_as_prediction(model):
     inputs = fresh("clinical", 500, 1)
     with torch.no_grad():
-        rows = model.network.rows(Samples(inputs, model.predict(inputs))).to(
-            model.network.centre.device
-        )
+        rows = model.network.rows(Samples(inputs, model.predict(inputs))).to(model.network.device)
         assert model.network.errors(rows).abs().max() < 0.02
 
 
@@ -74,6 +72,11 @@ def test_gpu_and_cpu_agree():
     np.testing.assert_allclose(
         *(surrogate.load(device=d).predict(inputs) for d in ("cuda", "cpu")), atol=0.01
     )
+
+
+def test_an_editor_sees_the_public_names():
+    assert dir(surrogate) == ["Surrogate", "load"]
+    assert isinstance(surrogate.load(str(model_files.SHIPPED)), surrogate.Surrogate)
 
 
 def _spoil_links(description):

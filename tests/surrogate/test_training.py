@@ -7,11 +7,14 @@ import torch
 
 import hemosim
 from hemosim.cerebral import designs, steady
-from surrogate import networks, search, training
-from surrogate.recipe import Recipe, split
+from surrogate import search, training
+from surrogate.model import untrained_network
+from surrogate.recipe import Recipe
+from surrogate.splits import split
 from tests.support.samples import fresh
 
-GUIDED, PAPER = Recipe("guided", 2, 32, 64, 0.004, 6), Recipe("paper", 3, 32, 64, 0.01, 6)
+GUIDED = Recipe("guided", 2, 32, 64, 0.004, 6)
+PAPER = Recipe("paper", 3, 32, 64, 0.01, 6)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +38,8 @@ def fit(splits, network):
 
 def test_the_split_is_6_2_2_in_every_scenario_and_stable():
     numbers = np.arange(400.0)[:, None]
-    parts, more = split(numbers[:200], numbers[:200]), split(numbers, numbers)
+    parts = split(numbers[:200], numbers[:200])
+    more = split(numbers, numbers)
     for name, size in (("train", 30), ("validation", 10), ("test", 10)):
         chosen = getattr(parts, name).inputs[:, 0]
         assert np.bincount(chosen.astype(int) % 4).tolist() == [size] * 4
@@ -43,7 +47,7 @@ def test_the_split_is_6_2_2_in_every_scenario_and_stable():
 
 
 def test_the_papers_network_has_its_published_size(network):
-    built = networks.build(Recipe("paper", 7, 200, 3000, 0.003, 1), steady.fitted_to(network))
+    built = untrained_network(Recipe("paper", 7, 200, 3000, 0.003, 1), steady.fitted_to(network))
     assert [type(layer).__name__ for layer in built.layers[:3]] == ["Linear", "BatchNorm1d", "ReLU"]
     linear = [layer for layer in built.layers if isinstance(layer, torch.nn.Linear)]
     assert sum(p.numel() for layer in linear for p in layer.parameters()) == 262_445

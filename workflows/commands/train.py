@@ -7,18 +7,19 @@ from pathlib import Path
 from hemosim.cerebral import steady
 from hemosim.errors import InputError
 from hemosim.network import Network
-from surrogate import search
+from surrogate import model_files, search
 from surrogate.recipe import Recipe, check_size
 from surrogate.search import Trial
 from workflows import engine, store
-from workflows.artefacts import Artefact, Scratch, code_stamp, fingerprint
+from workflows.artefacts import Artefact, code_stamp, fingerprint
 from workflows.clusters.pool import Pool
 from workflows.folder import Folder
 from workflows.session import open_session
 from workflows.settings.commands import TrainSettings
-from workflows.settings.groups import SearchSettings
+from workflows.settings.groups import GridSettings, HalvingSettings
 from workflows.store import Store
 from workflows.tasks import circulation_blocks, surrogate_fits
+from workflows.tasks.surrogate_fits import DataSet, TrainingJob
 
 MODEL = "surrogate"
 WRITES = (MODEL, f"{MODEL}-previous")
@@ -31,70 +32,82 @@ def check_network(settings: TrainSettings, network: Network) -> None:
         steady.check_can_guide(network)
 
 
-def _trials(
-    data: Store, folder: Folder, pool: Pool, plans: list[tuple[Recipe, int | None]]
-) -> list[Trial]:
-    """Train each recipe on so many samples. Trials that any earlier search has run are kept."""
-    steps = []
-    for slot, (recipe, samples) in enumerate(plans):
-        name = fingerprint(code_stamp("surrogate"), data.experiment, data.samples, recipe, samples)
-        artefact = Artefact(folder, folder.private / "trials" / name, name)
-        work = surrogate_fits.Work(
-            surrogate_fits.Data.of(data), recipe, samples, artefact, Scratch.of(artefact), slot
-        )
-        steps.append(
-            engine.Step(artefact, partial(surrogate_fits.trial, work), recipe.epochs, work.scratch)
-        )
-    summaries = engine.complete(folder, pool, "search", "epochs", steps, gpu=True)
-    return [Trial(plan[0], **summary) for plan, summary in zip(plans, summaries, strict=True)]
-
-
-def train(settings: TrainSettings, folder: Folder, pool: Pool) -> Path:
+def _finished_data(settings: TrainSettings, folder: Folder) -> Store:
     data = circulation_blocks.open_data(settings.data or folder.path / store.NAME)
     check_size(data.samples)
     check_network(settings, circulation_blocks.network_of(data))
-    if (done := data.tally()[0]) < data.samples:
+    done = data.tally()[0]
+    if done < data.samples:
         raise InputError(
             f"{data.path}: unfinished, with {done} of {data.samples} samples; run generate again"
         )
+    return data
+
+
+def _fingerprint(data: Store, *choices: object) -> str:
+    return fingerprint(code_stamp("surrogate"), data.experiment, data.samples, *choices)
+
+
+def _run_trials(
+    data: Store, folder: Folder, pool: Pool, runs: list[tuple[Recipe, int | None]]
+) -> list[Trial]:
+    """Train each recipe on so many samples. Trials that any earlier search has run are kept."""
+    steps = []
+    for turn, (recipe, samples) in enumerate(runs):
+        name = _fingerprint(data, recipe, samples)
+        artefact = Artefact(folder, folder.private / "trials" / name, name)
+        job = TrainingJob(DataSet.of(data), recipe, artefact, samples, turn)
+        task = partial(surrogate_fits.run_trial, job)
+        steps.append(engine.Step(artefact, task, recipe.epochs, job.scratch))
+    summaries = engine.complete(folder, pool, "search", "epochs", steps, gpu=True)
+    recipes = [recipe for recipe, _ in runs]
+    return [Trial(recipe, **summary) for recipe, summary in zip(recipes, summaries, strict=True)]
+
+
+def _search(
+    settings: GridSettings | HalvingSettings, base: Recipe, data: Store, folder: Folder, pool: Pool
+) -> tuple[Recipe, list[Trial]]:
+    """The best recipe, with the epochs of `base`, and every trial."""
+
+    def run(recipes: list[Recipe]) -> list[Trial]:
+        runs = [(recipe, settings.samples) for recipe in recipes]
+        return _run_trials(data, folder, pool, runs)
+
+    default_space = search.SPACES[base.kind]
+    overrides = settings.model_dump(include=set(default_space), exclude_none=True)
+    trial_base = replace(base, epochs=settings.epochs or base.epochs)
+    candidates = search.grid(trial_base, default_space | overrides)
+    best, trials = search.search(candidates, settings.kind == "halving", run)
+    return replace(best.recipe, epochs=base.epochs), trials
+
+
+def train(settings: TrainSettings, folder: Folder, pool: Pool) -> Path:
+    """Returns the folder of the model."""
+    data = _finished_data(settings, folder)
     folder.claim(*WRITES)
     recipe = Recipe(**settings.surrogate.model_dump(), seed=settings.seed)
-
     trials: list[Trial] = []
-    if isinstance(space := settings.search, SearchSettings):
-        axes = search.SPACES[recipe.kind]
-        axes = axes | space.model_dump(include=set(axes), exclude_none=True)
-        best, trials = search.search(
-            search.grid(replace(recipe, epochs=space.epochs or recipe.epochs), axes),
-            space.kind == "halving",
-            lambda recipes: _trials(
-                data, folder, pool, [(each, space.samples) for each in recipes]
-            ),
-        )
-        recipe = replace(best.recipe, epochs=recipe.epochs)
-    sizes = sorted(set(settings.sizes))
-    by_size = _trials(data, folder, pool, [(recipe, size) for size in sizes]) if sizes else []
+    if isinstance(settings.search, GridSettings | HalvingSettings):
+        recipe, trials = _search(settings.search, recipe, data, folder, pool)
 
-    name = fingerprint(
-        code_stamp("surrogate"),
-        data.experiment,
-        data.samples,
-        recipe,
-        sizes,
-        [(t.recipe, t.score) for t in trials],
-    )
-    artefact = Artefact(folder, folder.path / MODEL, name, surrogate_fits.MODEL_FILES, costly=True)
-    work = surrogate_fits.Work(
-        surrogate_fits.Data.of(data), recipe, None, artefact, Scratch.of(artefact), 0
-    )
-    task = partial(surrogate_fits.final, work, trials, dict(zip(sizes, by_size, strict=True)))
-    step = engine.Step(artefact, task, recipe.epochs, work.scratch)
+    sizes = sorted(set(settings.sizes))
+    by_size = {}
+    if sizes:
+        size_trials = _run_trials(data, folder, pool, [(recipe, size) for size in sizes])
+        by_size = dict(zip(sizes, size_trials, strict=True))
+
+    # The report shows the search, so other trials make another result. Their timings do not.
+    trial_scores = [(trial.recipe, trial.score) for trial in trials]
+    name = _fingerprint(data, recipe, sizes, trial_scores)
+    artefact = Artefact(folder, folder.path / MODEL, name, model_files.FILES, costly=True)
+    job = TrainingJob(DataSet.of(data), recipe, artefact)
+    task = partial(surrogate_fits.train_final, job, trials, by_size)
+    step = engine.Step(artefact, task, recipe.epochs, job.scratch)
     (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=True)
+
+    page = artefact.folder / model_files.REPORT
     errors = f"{summary['flow_mae_ml_min']:.3g} mL/min, {summary['pressure_mae_mmhg']:.3g} mmHg"
-    print(
-        f"Surrogate: {artefact.folder / 'report.html'} (test MAE {errors}; ended by "
-        f"{summary['ending']})"
-    )
+    print(f"Surrogate: {page} (test MAE {errors}; ended by {summary['ending']})")
     return artefact.folder
 
 

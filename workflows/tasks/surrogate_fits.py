@@ -1,32 +1,37 @@
-"""The training tasks, as they run on a worker. Only here are torch and Lightning imported."""
+"""Training a surrogate on a worker: a trial of a search, or the final model with its report.
+
+The driver imports this file too, so torch and Lightning are imported only once a task runs.
+"""
 
 import gc
 import threading
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hemosim.cerebral import designs, steady
 from hemosim.errors import HemosimError
-from hemosim.io.atomic import write_json
 from hemosim.network import Network
 from surrogate import model_files
-from surrogate.recipe import Recipe, Splits, split
+from surrogate.recipe import Recipe
 from surrogate.search import Trial
+from surrogate.splits import Splits, split
 from workflows.artefacts import Artefact, Scratch, fingerprint
 from workflows.store import Store
 from workflows.tasks.circulation_blocks import network_of
 
-METRICS, REPORT = "metrics.json", "report.html"
-MODEL_FILES = (model_files.DESCRIPTION, model_files.WEIGHTS, METRICS, REPORT)
-METRICS_VERSION = 1
-_loading = threading.Lock()
+if TYPE_CHECKING:
+    from surrogate.model import Surrogate
+    from surrogate.training import Fit
+
+MIN_VALIDATION = 8  # samples: as many as the smallest data set has
+_loading = threading.Lock()  # so that concurrent trials read the data set once, and share it
 
 
 @dataclass(frozen=True)
-class Data:
+class DataSet:
     """A finished data set, by all that tells it from another at the same path."""
 
     path: Path
@@ -34,111 +39,111 @@ class Data:
     fingerprint: str
 
     @classmethod
-    def of(cls, data: Store) -> "Data":
-        return cls(data.path, data.experiment["design"], fingerprint(data.experiment, data.samples))
+    def of(cls, store: Store) -> "DataSet":
+        identity = fingerprint(store.experiment, store.samples)
+        return cls(store.path, store.experiment["design"], identity)
 
 
 @dataclass(frozen=True)
-class Work:
-    """One training run, on the first `samples` of the training split."""
+class TrainingJob:
+    """One training run, on the first `samples` of the training split or else on all of it."""
 
-    data: Data
+    data: DataSet
     recipe: Recipe
-    samples: int | None
     artefact: Artefact
-    scratch: Scratch
-    slot: int  # spreads trials over the GPUs of one machine
+    samples: int | None = None
+    turn: int = 0  # deals trials out over the GPUs of one machine
+
+    @property
+    def scratch(self) -> Scratch:
+        return Scratch.of(self.artefact)
+
+
+@dataclass(frozen=True)
+class _Trained:
+    model: "Surrogate"
+    fit: "Fit"
+    splits: Splits
+    seconds: float
 
 
 @lru_cache(maxsize=1)
-def _loaded(data: Data) -> tuple[Splits, Network]:
+def _read(data: DataSet) -> tuple[Splits, Network]:
     store = Store(data.path)
     arrays = store.load()
-    return split(arrays["inputs"], arrays["outputs"].astype(float)), network_of(store)
+    splits = split(arrays["inputs"], arrays["outputs"].astype(float))
+    return splits, network_of(store)
 
 
-def _fit(work: Work, cores: int) -> tuple[Any, Any, Splits, dict[str, Any]]:
+def _train(job: TrainingJob, cores: int) -> _Trained:
     gc.collect()  # the last trainer is a cycle, and holds on to its rows
     with _loading:
         import torch
 
-        from surrogate import training
+        from surrogate import devices, training
         from surrogate.model import Surrogate
 
-        splits, network = _loaded(work.data)
-        guide, domain = steady.fitted_to(network), designs.DOMAINS[work.data.design]
+        splits, network = _read(job.data)
+        steady_model = steady.fitted_to(network)
+    domain = designs.DOMAINS[job.data.design]
     torch.set_num_threads(cores)
-    device = f"cuda:{work.slot % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu"
-    started, train = time.perf_counter(), splits.train.first(work.samples)
+    device = devices.device_in_turn(job.turn)
+    # Validation shrinks with the training split, in their ratio of 2 to 6.
+    validation_samples = job.samples and max(job.samples // 3, MIN_VALIDATION)
+
+    started = time.perf_counter()
     fit = training.fit(
-        work.recipe,
-        guide,
+        job.recipe,
+        steady_model,
         domain,
-        train,
-        splits.validation.first(work.samples and max(work.samples // 3, 8)),
-        device,
-        work.scratch.checkpoint(),
-        work.scratch.note_epochs,
+        train=splits.train.first(job.samples),
+        validation=splits.validation.first(validation_samples),
+        device=device,
+        checkpoint=job.scratch.checkpoint(),
+        report=job.scratch.note_epochs,
     )
-    failed = fit.best_epoch is None or fit.ending == "diverged"
-    summary = {
-        "score": None
-        if failed
-        else training.score(work.recipe.kind, fit.history[fit.best_epoch or 0]),
-        "parameters": sum(p.numel() for p in fit.network.parameters()),
-        "seconds": time.perf_counter() - started,
-    }
-    return (
-        Surrogate(work.recipe, fit.network, guide, domain, network.fingerprint),
-        fit,
-        splits,
-        summary,
-    )
+    seconds = time.perf_counter() - started
+    model = Surrogate(job.recipe, fit.network, steady_model, domain, network.fingerprint)
+    return _Trained(model, fit, splits, seconds)
 
 
-def trial(work: Work, cores: int) -> dict[str, Any]:
-    summary = work.artefact.committed() or work.artefact.commit(_fit(work, cores)[-1])
-    work.scratch.clear()
+def run_trial(job: TrainingJob, cores: int) -> dict[str, Any]:
+    """The summary has the fields of a `Trial`, but for its recipe. No weights are kept."""
+    summary = job.artefact.committed()
+    if not summary:
+        trained = _train(job, cores)
+        summary = {
+            "score": trained.fit.best_score(job.recipe.kind),
+            "parameters": trained.fit.network.parameter_count,
+            "seconds": trained.seconds,
+        }
+        job.artefact.commit(summary)
+    job.scratch.clear()
     return summary
 
 
-def final(work: Work, trials: list[Trial], by_size: dict[int, Trial], cores: int) -> dict[str, Any]:
+def train_final(
+    job: TrainingJob, trials: list[Trial], by_size: dict[int, Trial], cores: int
+) -> dict[str, Any]:
     """Train the chosen recipe. This is the only place where the test split is looked at."""
-    if done := work.artefact.committed():
-        return done
-    model, fit, splits, summary = _fit(work, cores)
-    from surrogate import metrics, report
+    if summary := job.artefact.committed():
+        return summary
+    trained = _train(job, cores)
+    from surrogate import report
+    from surrogate.results import assemble
 
-    if summary["score"] is None:
-        work.scratch.clear()
+    if trained.fit.best_score(job.recipe.kind) is None:
+        job.scratch.clear()
         raise HemosimError("surrogate.learning_rate: training diverged; try a lower one")
-    predicted = model.predict(splits.test.inputs)
-    test: dict[str, Any] = metrics.overall(predicted, splits.test.outputs)
-    results = {
-        "format_version": METRICS_VERSION,
-        "test": test,
-        "validation": fit.history[fit.best_epoch],
-        **metrics.by_group(predicted, splits.test),
-        "design": work.data.design,
-        "fingerprint": model.fingerprint,
-        "recipe": asdict(work.recipe),
-        "parameters": summary["parameters"],
-        "search": [asdict(trial) for trial in trials],
-        "sizes": [
-            {"samples": min(n, len(splits.train)), "score": t.score} for n, t in by_size.items()
-        ],
-        "training": {
-            "samples": len(splits.train),
-            "device": model.network.centre.device.type,
-            "ending": fit.ending,
-            "best_epoch": fit.best_epoch,
-            "history": fit.history,
-        },
-    }
-    with work.artefact.draft() as draft:
-        model.save(draft)
-        write_json(draft / METRICS, results)
-        report.write(draft / REPORT, results, predicted, splits.test.outputs, trials)
-    done = work.artefact.commit(test | {"ending": fit.ending})
-    work.scratch.clear()
-    return done
+    test = trained.splits.test
+    predicted = trained.model.predict(test.inputs)
+    results = assemble(
+        trained.model, trained.fit, trained.splits, predicted, job.data.design, trials, by_size
+    )
+    with job.artefact.draft() as draft:
+        trained.model.save(draft)
+        results.write(draft / model_files.METRICS)
+        report.write(draft / model_files.REPORT, results, predicted, test.outputs)
+    summary = job.artefact.commit({**results.test, "ending": trained.fit.ending})
+    job.scratch.clear()
+    return summary

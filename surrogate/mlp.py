@@ -1,0 +1,62 @@
+"""The `paper` surrogate: the fully connected network of Yuhn et al. (2022), on the raw inputs."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hemosim.cerebral.designs import Domain
+from hemosim.network import Array
+from surrogate.recipe import Recipe
+from surrogate.regressor import INPUTS, OUTPUTS, Regressor, as_float32, linear_layer
+from surrogate.splits import Samples
+
+
+class Mlp(Regressor):
+    """Each hidden layer is h' = ReLU(BatchNorm(W h + b)).
+
+    Inputs are scaled to [-1, 1] and outputs standardised. A row is a sample's inputs, then its outputs.
+    """
+
+    output_mean: Tensor
+    output_sd: Tensor
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(INPUTS)
+        generator = torch.Generator().manual_seed(recipe.seed)
+        sizes = [INPUTS] + [recipe.width] * recipe.depth
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise(sizes):
+            self.layers.append(linear_layer(inputs, outputs, generator))
+            self.layers.append(nn.BatchNorm1d(outputs))
+            self.layers.append(nn.ReLU())
+        self.layers.append(linear_layer(recipe.width, OUTPUTS, generator))
+        self.register_buffer("output_mean", torch.zeros(OUTPUTS))
+        self.register_buffer("output_sd", torch.ones(OUTPUTS))
+
+    def rows(self, samples: Samples) -> Tensor:
+        return as_float32(np.hstack([samples.inputs, samples.outputs]))
+
+    def fit_scaling(self, rows: Tensor, domain: Domain) -> None:
+        self.centre = as_float32(domain.high + domain.low) / 2
+        self.spread = as_float32(domain.high - domain.low) / 2
+        self.output_sd, self.output_mean = torch.std_mean(rows[:, INPUTS:], dim=0)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        scaled = (inputs - self.centre) / self.spread
+        standardised: Tensor = self.layers(scaled)
+        return standardised * self.output_sd + self.output_mean
+
+    def errors(self, rows: Tensor) -> Tensor:
+        predicted = self.forward(rows[:, :INPUTS])
+        return predicted - rows[:, INPUTS:]
+
+    def loss(self, rows: Tensor) -> Tensor:
+        """The mean squared error of the standardised outputs."""
+        standardised = self.errors(rows) / self.output_sd
+        return standardised.square().mean()
+
+    def predict(self, inputs: Array) -> Array:
+        outputs = self.forward(as_float32(inputs).to(self.device))
+        return outputs.double().cpu().numpy()

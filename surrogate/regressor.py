@@ -1,0 +1,72 @@
+"""The base of both networks: what training and prediction ask of them."""
+
+import torch
+from torch import Tensor, nn
+
+from hemosim.cerebral import variables
+from hemosim.cerebral.designs import Domain
+from hemosim.network import Array
+from surrogate.splits import Samples
+
+INPUTS = len(variables.INPUTS)
+OUTPUTS = len(variables.OUTPUTS)
+ARTERIES = len(variables.ARTERIES)  # the outputs are a flow for each, and then the pressures
+# Samples handled at once. They fit the cache; the strides of a power of two would collide in it.
+CHUNK = 2040
+
+
+def linear_layer(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
+    """With LeCun's initialisation: weights of variance 1 / inputs, and no bias.
+
+    It draws from its own generator, because concurrent trials share torch's global one.
+    """
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=inputs**-0.5, generator=generator)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def as_float32(array: Array) -> Tensor:
+    return torch.as_tensor(array, dtype=torch.float32)
+
+
+class Regressor(nn.Module):
+    """A network from the inputs of the head to its outputs.
+
+    Samples are turned into `rows` once, so that a training step needs nothing but a batch of them.
+    """
+
+    # The first layer sees (x - centre) / spread. Weight files store both under these names.
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.register_buffer("spread", torch.ones(inputs))
+
+    @property
+    def device(self) -> torch.device:
+        return self.centre.device
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def rows(self, samples: Samples) -> Tensor:
+        """All that `errors` needs to know of each sample."""
+        raise NotImplementedError
+
+    def fit_scaling(self, rows: Tensor, domain: Domain) -> None:
+        """Set the scalings from the training rows, or from the range of the inputs."""
+        raise NotImplementedError
+
+    def errors(self, rows: Tensor) -> Tensor:
+        """Predicted less simulated outputs, in mL/min and mmHg."""
+        raise NotImplementedError
+
+    def loss(self, rows: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def predict(self, inputs: Array) -> Array:
+        raise NotImplementedError

@@ -1,0 +1,47 @@
+"""Saving and loading a network's weights, for surrogates and segmenters alike.
+
+The format is safetensors, because loading a pickle from a colleague could run any code.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import nn
+
+from hemosim.errors import InputError
+from hemosim.io.atomic import replacing
+
+# What a missing file, a missing key or a tensor of the wrong shape raises on the way.
+_DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError)
+
+
+def save(network: nn.Module, path: Path) -> str:
+    """Returns the file's SHA-256."""
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    content = safetensors.torch.save(tensors)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def load(network: nn.Module, path: Path) -> None:
+    network.load_state_dict(safetensors.torch.load(path.read_bytes()))
+
+
+def verify(path: Path, sha256: str) -> None:
+    if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+        raise ValueError(f"{path.name} does not match its checksum")
+
+
+@contextmanager
+def refusing_damage(folder: Path) -> Iterator[None]:
+    """Turns a failure to rebuild the model in `folder` into a message for the user."""
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"{folder}: the model is damaged ({cause})") from None
