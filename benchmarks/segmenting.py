@@ -33,10 +33,8 @@ def render_subjects(folder: Path) -> None:
         labels = labelled.data[
             tuple(map(slice, np.maximum(tip - reach, 0).astype(int), (tip + reach).astype(int)))
         ]
-        image, affine = (
-            phantoms.render_cta(labels, labelled.spacing, number),
-            np.diag([*labelled.spacing, 1.0]),
-        )
+        image = phantoms.render_cta(labels, labelled.spacing, number)
+        affine = np.diag([*labelled.spacing, 1.0])
         for kind, truth in (
             ("binary", (labels > 0) & (labels < 35)),
             ("named", labels * (labels < 35)),

@@ -7,9 +7,9 @@ are compared here.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from nibabel import Nifti1Image
 from nibabel.affines import voxel_sizes
 from scipy import linalg
 
@@ -47,15 +47,11 @@ class _Form:
     placeholder: bool
 
 
-def geometry(path: Path, image: Any, pixdim: Array, voxel_mm: float | None) -> Geometry:
+def geometry(path: Path, image: Nifti1Image, pixdim: Array, voxel_mm: float | None) -> Geometry:
     """`pixdim` is the voxel size as stored. `voxel_mm` replaces every size in the header."""
-    scale = MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
-    to_mm = np.diag([scale, scale, scale, 1.0])
-    forms = [
-        _Form(to_mm @ affine, int(code), _is_placeholder(affine, image.shape[:3]))
-        for affine, code in (image.get_sform(coded=True), image.get_qform(coded=True))
-        if code
-    ]
+    unit, _ = image.header.get_xyzt_units()
+    scale = MM_PER_UNIT.get(unit, 1.0)  # an unknown unit is taken for mm
+    forms = _forms(image, scale)
     if not (forms or voxel_mm):
         raise InputError(
             f"{path}: sform, qform: neither is set, so the voxel size is unsure; give voxel_mm="
@@ -66,17 +62,17 @@ def geometry(path: Path, image: Any, pixdim: Array, voxel_mm: float | None) -> G
         raise InputError(f"{path}: pixdim: the voxel size is missing; give it as voxel_mm=")
 
     informative = [form for form in forms if not form.placeholder]
+    oriented = bool(informative)
     if len(informative) == 2:
         chosen = _reconciled(path, *informative)
     else:
-        chosen = (informative or forms or [_Form(image.affine, 0, placeholder=True)])[0]
+        assumed = _Form(image.affine, 0, placeholder=True)  # nibabel's guess, from pixdim
+        chosen = [*informative, *forms, assumed][0]
         _check_axes(path, chosen.affine)
     if voxel_mm:
         affine = chosen.affine.copy()
         affine[:3, :3] *= voxel_mm / voxel_sizes(affine)
-        return Geometry(
-            affine, bool(informative), placeholder=False, template=False, as_stored=False
-        )
+        return Geometry(affine, oriented, placeholder=False, template=False, as_stored=False)
 
     # Writers that set the sform alone leave pixdim at 1, which then contradicts nothing.
     if informative and (len(informative) == 2 or (pixdim != 1).any()):
@@ -84,11 +80,22 @@ def geometry(path: Path, image: Any, pixdim: Array, voxel_mm: float | None) -> G
     _check_range(path, chosen.affine)
     return Geometry(
         chosen.affine,
-        bool(informative),
+        oriented,
         chosen.placeholder,
         template=chosen.code in TEMPLATES,
         as_stored=True,
     )
+
+
+def _forms(image: Nifti1Image, mm_per_unit: float) -> list[_Form]:
+    """The sform and the qform, in that order, if they are set."""
+    to_mm = np.diag([mm_per_unit, mm_per_unit, mm_per_unit, 1.0])
+    forms = []
+    for affine, code in (image.get_sform(coded=True), image.get_qform(coded=True)):
+        if code:
+            placeholder = _is_placeholder(affine, image.shape[:3])
+            forms.append(_Form(to_mm @ affine, int(code), placeholder))
+    return forms
 
 
 def _is_placeholder(affine: Array, shape: tuple[int, ...]) -> bool:
@@ -98,8 +105,10 @@ def _is_placeholder(affine: Array, shape: tuple[int, ...]) -> bool:
         return False
     counts = steps @ shape
     # Indices start at 0 or 1, and a flipped axis starts at its far end.
-    origins: list[Any] = [0, 1, counts - 1, counts, (counts - 1) / 2, counts / 2, (counts + 1) / 2]
-    matches = [np.isclose(np.abs(affine[:3, 3]), origin, atol=1e-3) for origin in origins]
+    corners = [np.zeros(3), np.ones(3), counts - 1, counts]
+    middles = [(counts - 1) / 2, counts / 2, (counts + 1) / 2]
+    origin = np.abs(affine[:3, 3])
+    matches = [np.isclose(origin, default, atol=1e-3) for default in corners + middles]
     return bool(np.any(matches, axis=0).all())
 
 
@@ -120,10 +129,13 @@ def _reconciled(path: Path, sform: _Form, qform: _Form) -> _Form:
     return sform
 
 
+def _is_flat(affine: Array) -> bool:
+    volume = abs(np.linalg.det(affine[:3, :3]))
+    return bool(volume <= LEAST_VOLUME_SHARE * voxel_sizes(affine).prod())
+
+
 def _check_axes(path: Path, affine: Array) -> None:
-    if not np.isfinite(affine).all() or (
-        abs(np.linalg.det(affine[:3, :3])) <= LEAST_VOLUME_SHARE * voxel_sizes(affine).prod()
-    ):
+    if not np.isfinite(affine).all() or _is_flat(affine):
         raise InputError(
             f"{path}: sform, qform: the voxel size is missing or the axes are degenerate"
         )
@@ -137,15 +149,16 @@ def _check_against_pixdim(path: Path, affine: Array, pixdim_mm: Array) -> None:
     agrees = np.isclose([along_axes, between_planes], pixdim_mm, rtol=SIZE_TOLERANCE)
     if not agrees.any(axis=0).all():
         raise InputError(
-            f"{path}: sform, pixdim: they disagree on the voxel size, {_listed(along_axes)} "
-            f"against {_listed(pixdim_mm)} mm; give the patient's own as voxel_mm=, or mend the "
-            "header"
+            f"{path}: sform, pixdim: they disagree on the voxel size, "
+            f"{_listed(along_axes)} against {_listed(pixdim_mm)} mm; "
+            "give the patient's own as voxel_mm=, or mend the header"
         )
 
 
 def _check_range(path: Path, affine: Array) -> None:
     spacing = voxel_sizes(affine)
-    if spacing.min() < VOXEL_RANGE_MM[0] or spacing.max() > VOXEL_RANGE_MM[1]:
+    smallest, largest = VOXEL_RANGE_MM
+    if spacing.min() < smallest or spacing.max() > largest:
         raise InputError(
             f"{path}: pixdim: a voxel size of {_listed(spacing)} mm is implausible; give voxel_mm="
         )

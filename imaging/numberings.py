@@ -10,23 +10,24 @@ from dataclasses import dataclass, field
 
 Pair = tuple[int, int]  # right, then left
 
-BA = 1
-PCA = (2, 3)
-ICA = (4, 6)
-MCA = (5, 7)
-PCOA = (8, 9)
-ACOA = 10
-ACA = (11, 12)
+BA = 1  # basilar
+PCA = (2, 3)  # posterior cerebral
+ICA = (4, 6)  # internal carotid
+MCA = (5, 7)  # middle cerebral
+PCOA = (8, 9)  # posterior communicating
+ACOA = 10  # anterior communicating
+ACA = (11, 12)  # anterior cerebral
+# A letter and a number name a segment of a cerebral artery, counted from its origin.
 A3 = (13, 14)
 THIRD_A2 = 15
 M2 = (17, 19)
 P3 = (21, 22)
-VA = (23, 24)
+VA = (23, 24)  # vertebral
 LOWER_ICA = (35, 36)  # in TopAneu only
 
 CIRCLE = range(1, 13)
-LAST_SHARED = 34
-HIGHEST = 42
+LAST_SHARED = 34  # above it, a label means different vessels on CT and MR
+HIGHEST = 42  # in any numbering
 
 CIRCLE_PAIRS = {"PCA": PCA, "ICA": ICA, "MCA": MCA, "PCoA": PCOA, "ACA": ACA}
 SHARED_PAIRS = CIRCLE_PAIRS | {

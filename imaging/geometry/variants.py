@@ -1,17 +1,26 @@
-"""Variants of the circle, and their prevalence in groups of subjects.
+"""Variants of the circle, their prevalence in groups of subjects, and the tables of both.
 
 The definitions and tests are those of the CTA study in docs/imaging.md.
 """
 
+from collections import defaultdict
 from itertools import combinations
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
+from hemosim.io.tables import write_table
 from imaging.geometry.circle import Circle
+from imaging.groups import Groups
 
-SEGMENTS = ["l_a1", "r_a1", "acoa", "l_pcoa", "r_pcoa", "l_p1", "r_p1"]
-PARTS = {"front": SEGMENTS[:3], "back": SEGMENTS[3:], "whole": SEGMENTS}
+Subject = dict[str, str]  # a value for each of COLUMNS
+
+FRONT = ["l_a1", "r_a1", "acoa"]
+BACK = ["l_pcoa", "r_pcoa", "l_p1", "r_p1"]
+SEGMENTS = FRONT + BACK
+PARTS = {"front": FRONT, "back": BACK, "whole": SEGMENTS}
 COLUMNS = ["id", *SEGMENTS, *PARTS]
-HYPOPLASTIC_SHARE = 0.3  # of the other side's diameter
+HYPOPLASTIC_SHARE = 0.3  # of the other side's diameter: the study's "over 70 % thinner"
+LEAST_EXPECTED_COUNT = 5  # Cochran's rule for trusting a chi-square test
 # A subject counts under a heading if any of its segments is not normal.
 FINDINGS = {
     "acoa": ["acoa"],
@@ -20,34 +29,44 @@ FINDINGS = {
     "p1": ["l_p1", "r_p1"],
     **{f"{part} incomplete": segments for part, segments in PARTS.items()},
 }
-COMPARISON_COLUMNS = [
-    "grouping",
-    "finding",
-    "group_a",
-    "with_a",
-    "size_a",
-    "group_b",
-    "with_b",
-    "size_b",
-    "test",
-    "p",
-]
+_OTHER_SIDE = {"l": "r", "r": "l"}
+
+
+class Comparison(NamedTuple):
+    """A row of prevalence.csv: of `size_a` subjects in one group, `with_a` have the finding."""
+
+    grouping: str
+    finding: str
+    group_a: str
+    with_a: int
+    size_a: int
+    group_b: str
+    with_b: int
+    size_b: int
+    test: str
+    p: float
+
+
+def _state(circle: Circle, segment: str) -> str:
+    if segment not in circle.diameters:
+        return "absent"
+    if segment == "acoa":  # it has no partner to be thinner than
+        return "present"
+    partner = _OTHER_SIDE[segment[0]] + segment[1:]
+    limit = HYPOPLASTIC_SHARE * circle.diameters.get(partner, 0.0)
+    return "hypoplastic" if circle.diameters[segment] < limit else "present"
+
+
+def _all_present(states: dict[str, str], segments: list[str]) -> bool:
+    return all(states[segment] == "present" for segment in segments)
 
 
 def classify(circle: Circle) -> dict[str, str]:
-    def state(segment: str) -> str:
-        if segment not in circle.diameters:
-            return "absent"
-        other = circle.diameters.get({"l": "r", "r": "l"}.get(segment[0], "") + segment[1:], 0.0)
-        return "hypoplastic" if circle.diameters[segment] < HYPOPLASTIC_SHARE * other else "present"
-
-    states = {segment: state(segment) for segment in SEGMENTS}
-    whole = {
-        part: all(states[s] == "present" for s in segments) for part, segments in PARTS.items()
-    }
-    return states | {
-        part: "complete" if complete else "incomplete" for part, complete in whole.items()
-    }
+    """The state of each segment, and whether each part of the circle is complete."""
+    states = {segment: _state(circle, segment) for segment in SEGMENTS}
+    for part, segments in PARTS.items():
+        states[part] = "complete" if _all_present(states, segments) else "incomplete"
+    return states
 
 
 def significance(with_a: int, size_a: int, with_b: int, size_b: int) -> tuple[str, float]:
@@ -55,29 +74,39 @@ def significance(with_a: int, size_a: int, with_b: int, size_b: int) -> tuple[st
     from scipy import stats  # slow to import, and only groups need it
 
     table = [[with_a, size_a - with_a], [with_b, size_b - with_b]]
-    if stats.contingency.expected_freq(table).min() < 5:
+    if stats.contingency.expected_freq(table).min() < LEAST_EXPECTED_COUNT:
         return "Fisher", float(stats.fisher_exact(table).pvalue)
+    # Without Yates's correction, which is how the study's p values come out.
     return "chi-square", float(stats.chi2_contingency(table, correction=False).pvalue)
 
 
-def compare(subjects: list[dict[str, str]], groups: dict[str, dict[str, str]]) -> list[list[Any]]:
-    """Every pair of groups within each grouping. `groups` maps a grouping to each ID's group."""
+def _counts(subjects: list[Subject], segments: list[str]) -> tuple[int, int]:
+    """How many have a segment that is not normal, and out of how many."""
+    affected = sum(not _all_present(subject, segments) for subject in subjects)
+    return affected, len(subjects)
+
+
+def compare(subjects: list[Subject], groups: Groups) -> list[Comparison]:
+    """Every pair of groups within each grouping."""
     rows = []
-    for grouping, membership in groups.items():
-        members: dict[str, list[dict[str, str]]] = {}
+    for grouping, group_of in groups.items():
+        members = defaultdict(list)
         for subject in subjects:
-            if subject["id"] in membership:
-                members.setdefault(membership[subject["id"]], []).append(subject)
+            if subject["id"] in group_of:
+                members[group_of[subject["id"]]].append(subject)
         for a, b in combinations(sorted(members), 2):
             for finding, segments in FINDINGS.items():
-                first, second = (
-                    (
-                        sum(any(s[name] != "present" for name in segments) for s in members[group]),
-                        len(members[group]),
-                    )
-                    for group in (a, b)
-                )
-                rows.append(
-                    [grouping, finding, a, *first, b, *second, *significance(*first, *second)]
-                )
+                counts_a = _counts(members[a], segments)
+                counts_b = _counts(members[b], segments)
+                test, p = significance(*counts_a, *counts_b)
+                rows.append(Comparison(grouping, finding, a, *counts_a, b, *counts_b, test, p))
     return rows
+
+
+def write_variants(path: Path, subjects: list[Subject]) -> None:
+    rows = [[subject[column] for column in COLUMNS] for subject in subjects]
+    write_table(path, COLUMNS, rows)
+
+
+def write_prevalence(path: Path, subjects: list[Subject], groups: Groups) -> None:
+    write_table(path, Comparison._fields, compare(subjects, groups))

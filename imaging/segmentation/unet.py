@@ -1,7 +1,8 @@
-"""The multitask network of the CTA study, on axial slices, and its single-task U-Net.
+"""The multitask network of the CTA study in docs/imaging.md, and its single-task U-Net.
 
-The multitask network also draws the image as a foreground and a background, and is asked to
-rebuild it from them with the vessel probability as the weight.
+Both are U-Nets (Ronneberger et al. 2015, arXiv:1505.04597) on axial slices. The multitask network
+also draws the image as a foreground and a background, and is asked to rebuild it from them with
+the vessel probability as the weight.
 """
 
 from dataclasses import dataclass
@@ -11,95 +12,129 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-LEVELS = 4
-MULTIPLE = 2**LEVELS  # of a slice's sides
-CONTEXT = 3  # neighbouring slices that are seen at once
+LEVELS = 4  # as in the study
+MULTIPLE = 2**LEVELS  # each level halves a slice, so its sides must be multiples of this
+CONTEXT = 3  # chosen: a slice is seen with the one above and the one below
+COORDINATES = 3  # input channels for a voxel's position
 USUAL_LABELS = 40  # as TopBrain CT has, and every stored model that does not say
-DILATIONS = (1, 2, 4, 8)
+DILATIONS = (1, 2, 4, 8)  # chosen for the few pixels that are left at the lowest level
+INITIAL_VESSEL_LOGIT = -4.0  # chosen: a probability of 2 %, as vessels are rare
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """With `per_artery` the network also sees each voxel's place, and names its artery."""
+    """With `per_artery` the network also sees each voxel's position, and names its artery."""
 
     multitask: bool
     per_artery: bool
-    width: int
+    width: int  # channels of the first level, doubled at each further one
     labels: int = USUAL_LABELS  # the highest label that it can give
+
+    @property
+    def input_channels(self) -> int:
+        return CONTEXT + COORDINATES * self.per_artery
+
+    @property
+    def output_channels(self) -> int:
+        """The vessel logit; foreground and background if multitask; label logits if per artery."""
+        return 1 + 2 * self.multitask + self.labels * self.per_artery
 
 
 def _block(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(
-        inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False
+        inputs,
+        outputs,
+        size,
+        padding=dilation * (size // 2),  # keeps the size of the slice
+        dilation=dilation,
+        bias=False,  # the batch norm would cancel it
     )
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class Pyramid(nn.Module):
-    """Atrous spatial pyramid pooling."""
+    """Atrous spatial pyramid pooling: dilated convolutions side by side, and the slice's mean."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        part = channels // 2
-        self.branches = nn.ModuleList(_block(channels, part, dilation=rate) for rate in DILATIONS)
-        self.pooled = nn.Conv2d(channels, part, 1)
-        self.merge = _block(part * (len(DILATIONS) + 1), channels, 1)
+        half = channels // 2
+        self.branches = nn.ModuleList(_block(channels, half, dilation=rate) for rate in DILATIONS)
+        self.pooled = nn.Conv2d(channels, half, 1)
+        self.merge = _block(half * (len(DILATIONS) + 1), channels, size=1)
 
     def forward(self, x: Tensor) -> Tensor:
         scales = [branch(x) for branch in self.branches]
-        whole = self.pooled(x.mean((2, 3), keepdim=True)).relu().expand_as(scales[0])
+        mean = x.mean((2, 3), keepdim=True)
+        whole = self.pooled(mean).relu().expand_as(scales[0])
         merged: Tensor = self.merge(torch.cat([*scales, whole], 1))
         return merged
 
 
 class UNet(nn.Module):
-    """Its output channels: the vessel logit; foreground and background if multitask; then a logit
-    for each label if per artery."""
+    """The names of its attributes are those of the tensors in stored models."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
         widths = [architecture.width * 2**level for level in range(LEVELS)]
-        inputs = CONTEXT + 3 * architecture.per_artery
+        widest = widths[-1]
         self.down = nn.ModuleList(
-            nn.Sequential(_block(a, b), _block(b, b)) for a, b in pairwise([inputs, *widths])
+            nn.Sequential(_block(inputs, outputs), _block(outputs, outputs))
+            for inputs, outputs in pairwise([architecture.input_channels, *widths])
         )
-        self.bottom = (
-            Pyramid(widths[-1]) if architecture.multitask else _block(widths[-1], widths[-1])
+        self.bottom = Pyramid(widest) if architecture.multitask else _block(widest, widest)
+        # Channels are cut before a slice is enlarged, where that costs a quarter as much.
+        self.narrow = nn.ModuleList(
+            nn.Conv2d(inputs, outputs, 1)
+            for inputs, outputs in pairwise([widest, *reversed(widths)])
         )
-        rising = [widths[-1], *reversed(widths)]
-        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(rising))
         self.up = nn.ModuleList(_block(2 * width, width) for width in reversed(widths))
-        self.heads = nn.Conv2d(
-            widths[0],
-            1 + 2 * architecture.multitask + architecture.labels * architecture.per_artery,
-            1,
-        )
+        self.heads = nn.Conv2d(widths[0], architecture.output_channels, 1)
+        assert self.heads.bias is not None
         with torch.no_grad():
-            self.heads.bias[0] = -4.0  # type: ignore[index]  # vessels are rare
+            self.heads.bias[0] = INITIAL_VESSEL_LOGIT
+
+    def use_channels_last(self) -> None:
+        """The memory layout in which torch's convolutions are fastest."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, x: Tensor) -> Tensor:
         skips = []
         for level in self.down:
-            skips.append(level(x))
-            x = functional.max_pool2d(skips[-1], 2)
+            x = level(x)
+            skips.append(x)
+            x = functional.max_pool2d(x, 2)
         x = self.bottom(x)
         for narrow, level in zip(self.narrow, self.up, strict=True):
-            x = level(
-                torch.cat([functional.interpolate(narrow(x), scale_factor=2.0), skips.pop()], 1)
-            )
+            x = functional.interpolate(narrow(x), scale_factor=2.0)
+            x = torch.cat([x, skips.pop()], 1)
+            x = level(x)
         outputs: Tensor = self.heads(x)
         return outputs
 
     def loss(self, images: Tensor, labels: Tensor) -> Tensor:
-        outputs, vessel = self.forward(images), labels > 0
+        """The sum of the terms that the architecture has outputs for.
+
+            Dice            1 - (2 sum(p v) + 1) / (sum(p) + sum(v) + 1)
+            reconstruction  mean((p F + (1 - p) B - I)^2)
+            naming          the cross-entropy of the labels, within the vessels
+
+        p is the vessel probability, v the true mask, F and B the foreground and background that
+        the network draws, and I the middle slice. The ones keep Dice defined on an empty patch.
+        """
+        outputs = self.forward(images)
+        vessel = labels > 0
         probability = outputs[:, 0].sigmoid()
-        loss = 1 - (2 * (probability * vessel).sum() + 1) / (probability.sum() + vessel.sum() + 1)
+        overlap = 2 * (probability * vessel).sum() + 1
+        total = probability.sum() + vessel.sum() + 1
+        loss = 1 - overlap / total
         if self.architecture.multitask:
-            rebuilt = probability * outputs[:, 1] + (1 - probability) * outputs[:, 2]
-            loss = loss + functional.mse_loss(rebuilt, images[:, CONTEXT // 2])
+            foreground = probability * outputs[:, 1]
+            background = (1 - probability) * outputs[:, 2]
+            middle_slice = images[:, CONTEXT // 2]
+            loss = loss + functional.mse_loss(foreground + background, middle_slice)
         if self.architecture.per_artery and vessel.any():
-            loss = loss + functional.cross_entropy(
-                outputs[:, -self.architecture.labels :].movedim(1, 3)[vessel], labels[vessel] - 1
-            )
+            label_logits = outputs[:, -self.architecture.labels :].movedim(1, 3)
+            classes = labels[vessel] - 1  # label 0 is the background, which has no logit
+            loss = loss + functional.cross_entropy(label_logits[vessel], classes)
         return loss

@@ -19,7 +19,9 @@ CASES = Path(__file__).parents[1] / "cases/maps"
 PLAIN = nibabel.load(CASES / "plain.nii.gz")
 PLAIN_ICA_MM = 0.5 * np.sqrt(4 * 69 / np.pi)  # a section has 69 voxels of 0.5 mm
 FOREIGN = "not a numbering that we know"
-SCANNER, ALIGNED, MNI = 1, 2, 4
+SCANNER = 1
+ALIGNED = 2
+MNI = 4
 
 
 def voxels(name="plain"):

@@ -8,7 +8,8 @@ from scipy import stats
 
 from hemosim.physics import stenosis
 from imaging.geometry import circle, patient_file, variants
-from imaging.labels import ACA, ICA, MCA, PCOA, LabelMap
+from imaging.labels import LabelMap
+from imaging.numberings import ACA, ICA, MCA, PCOA
 from tests.support import geometry_oracles, phantoms
 
 
@@ -137,7 +138,8 @@ def test_prevalences_get_the_papers_p_values():
 
 def test_from_a_folder_of_maps_to_reports(hemosim_cli, whole, tmp_path):
     (tmp_path / "maps").mkdir()
-    data, out = np.asarray(whole.dataobj), tmp_path / "out"
+    data = np.asarray(whole.dataobj)
+    out = tmp_path / "out"
     for name, gone in (("=a", []), ("b.1", [MCA[0], ICA[0], PCOA[1]])):
         nibabel.save(
             nibabel.Nifti1Image(data * ~np.isin(data, gone), whole.affine),

@@ -124,7 +124,7 @@ def test_prevalence_has_each_number_under_its_heading():
     ]
     groups = {"sex": {str(n): "f" if n < 4 else "m" for n in range(11)}}
     rows = [
-        dict(zip(variants.COMPARISON_COLUMNS, row, strict=True))
+        dict(zip(variants.Comparison._fields, row, strict=True))
         for row in variants.compare(subjects, groups)
     ]
     (row,) = [row for row in rows if row["finding"] == "p1"]

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from hemosim.errors import InputError
 from imaging import numberings, volumes
-from imaging.labels import MCA, LabelMap
-from imaging.segmentation import subjects, training
+from imaging.labels import LabelMap
+from imaging.numberings import MCA
+from imaging.segmentation import scoring, subjects, training
 from imaging.segmentation.segmenter import Segmenter
 from imaging.segmentation.unet import Architecture, UNet
 from tests.support import phantoms
@@ -58,12 +59,10 @@ def test_it_learns_and_labels_on_the_images_own_grid(hemosim_cli, tmp_path, arch
         f"model={tmp_path / 'm'}",
         f"out={tmp_path / 'o'}",
     )
-    found, truth = (
-        nibabel.load(tmp_path / "o/labels/s2_image.nii.gz"),
-        nibabel.load(data / "s2_label.nii.gz"),
-    )
+    found = nibabel.load(tmp_path / "o/labels/s2_image.nii.gz")
+    truth = nibabel.load(data / "s2_label.nii.gz")
     np.testing.assert_allclose(found.affine, truth.affine, atol=1e-4)
-    assert training.dice(found.get_fdata(), truth.get_fdata()) == pytest.approx(
+    assert scoring.dice(found.get_fdata(), truth.get_fdata()) == pytest.approx(
         metrics["test"]["dice"], abs=0.01
     )
 
@@ -88,15 +87,16 @@ def test_labels_by_artery_feed_measure(hemosim_cli, tmp_path):
 
 def test_training_resumes_where_it_stopped(tmp_path):
     pairs = subjects.pairs_in(write_subjects(tmp_path, named=False))
-    plan, heard = training.TrainingRecipe(True, 4, 32, 2, 0.01, 2, (0, 2000), None, 0), []
+    recipe = training.TrainingRecipe(True, 4, 32, 2, 0.01, 2, (0, 2000), None, 0)
+    heard = []
 
     def crash(epochs):
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        training.fit(pairs, plan, tmp_path / "a.ckpt", crash)
+        training.fit(pairs, recipe, tmp_path / "a.ckpt", crash)
     resumed, whole = (
-        training.fit(pairs, plan, tmp_path / name, heard.append) for name in ("a.ckpt", "b.ckpt")
+        training.fit(pairs, recipe, tmp_path / name, heard.append) for name in ("a.ckpt", "b.ckpt")
     )
     assert heard == [2, 1, 2]
     torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict())
@@ -194,9 +194,9 @@ def test_each_metric_is_the_dice_that_it_names(tmp_path, monkeypatch):
     found[1] = 7
     monkeypatch.setattr(Segmenter, "segment", lambda self, volume: found)
     model = Segmenter(UNet(Architecture(True, True, 2)), (0, 200), 1.0)
-    plan = training.TrainingRecipe(True, 2, 32, 2, 0.01, 1, (0, 200), None, 0)
+    recipe = training.TrainingRecipe(True, 2, 32, 2, 0.01, 1, (0, 200), None, 0)
     train, test = subjects.split(subjects.pairs_in(tmp_path), ["aligned", "shifted"])
-    metrics = training.scores(model, train, test, plan)
+    metrics = vars(scoring.score(model, train, test, recipe))
     own = {"dice": 2 * 2 / 6, "label_dice": 2 * 1 / 6}
     assert metrics["subjects"] == {
         "aligned": pytest.approx(own | {"threshold_dice": 1}),

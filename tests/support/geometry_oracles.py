@@ -10,7 +10,8 @@ import yaml
 
 from hemosim.network import Array
 from imaging.geometry import circle
-from imaging.labels import MCA, LabelMap
+from imaging.labels import LabelMap
+from imaging.numberings import MCA
 from tests.support import phantoms
 from tests.support.environment import SHARED
 

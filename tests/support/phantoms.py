@@ -32,7 +32,8 @@ def straight(start: Any, end: Any) -> Array:
 
 def label_map(tubes: list[Tube], spacing: Any = 0.4, margin: float = 5.0) -> nibabel.Nifti1Image:
     """Tubes have flat ends, and each lies over the later ones."""
-    everything, spacing = np.vstack([points for _, points, _ in tubes]), np.ones(3) * spacing
+    everything = np.vstack([points for _, points, _ in tubes])
+    spacing = np.ones(3) * spacing
     low = everything.min(axis=0) - margin + 0.137
     data = np.zeros(
         np.ceil((everything.max(axis=0) + margin - low) / spacing).astype(int), np.uint8

@@ -1,0 +1,64 @@
+"""Segmentation on a worker: training a model, and labelling one image with it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hemosim.errors import InputError
+from imaging import volumes
+from imaging.segmentation.segmenter import DESCRIPTION, WEIGHTS, Segmenter
+from imaging.segmentation.subjects import Pairs
+from workflows.artefacts import Artefact, Scratch
+from workflows.settings.commands import SegmentSettings
+
+METRICS = "metrics.json"
+MODEL_FILES = (DESCRIPTION, WEIGHTS, METRICS)
+
+
+def train_model(
+    settings: SegmentSettings, train: Pairs, test: Pairs, artefact: Artefact, cores: int
+) -> dict[str, Any]:
+    """The summary has the mean Dice scores of the test subjects."""
+    # Lightning is slow to import, and labelling does without it.
+    from imaging.segmentation import scoring, training
+
+    assert settings.epochs is not None
+    recipe = training.TrainingRecipe(
+        multitask=settings.architecture == "multitask",
+        width=settings.width,
+        patch=settings.patch,
+        batch=settings.batch,
+        learning_rate=settings.learning_rate,
+        epochs=settings.epochs,
+        window=settings.window,
+        voxel_mm=settings.voxel_mm,
+        seed=settings.seed,
+        numbering=settings.numbering,
+    )
+    torch.set_num_threads(cores)
+    scratch = Scratch.of(artefact)
+    model = training.fit(train, recipe, scratch.checkpoint(), scratch.note_epochs, held_out=test)
+    scores = scoring.score(model, train, test, recipe)
+    with artefact.draft() as draft:
+        model.save(draft)
+        scores.write(draft / METRICS)
+    summary = artefact.commit(scores.test)
+    scratch.clear()
+    return summary
+
+
+def label_image(
+    path: Path, model: Path, voxel_mm: float | None, artefact: Artefact, cores: int
+) -> dict[str, Any]:
+    torch.set_num_threads(cores)
+    (target,) = artefact.paths
+    try:
+        volume = volumes.read(path, voxel_mm)
+        segmenter = Segmenter.load(model)
+        labels = segmenter.segment(volume)
+        with artefact.draft() as draft:
+            volumes.write_labels(draft / target.name, labels, volume, segmenter.note)
+    except InputError as error:
+        return {"error": str(error)}  # one bad image does not stop the others
+    return artefact.commit({})
