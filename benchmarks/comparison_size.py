@@ -8,9 +8,12 @@ import sys
 import numpy as np
 
 from benchmarks.common import header, show
-from uq.explain import classifiers, data, evaluation
+from uq.explain import classifiers, data
+from uq.explain.evaluation import Evaluation
+from uq.explain.findings import Findings
 
-ROWS, FEATURES = 48, 6
+ROWS = 48
+FEATURES = 6
 SETS = {"first": [0, 1, 2], "second": [3, 4, 5]}
 
 
@@ -26,19 +29,16 @@ def noise(seed: int, rows_each: int, signal: float) -> data.Cohort:
     return data.Cohort(names[:FEATURES], values, {}, outcome, "1", patients, names)
 
 
-def findings(cohort: data.Cohort, model: str, folds: int, repeats: int) -> evaluation.Findings:
+def findings(cohort: data.Cohort, model: str, folds: int, repeats: int) -> Findings:
     """The held-out scores of `explain`, without its explanations."""
     splits = []
     for number, (train, test) in enumerate(data.splits(cohort, folds, repeats, 0)):
-        found = {}
-        for name, columns in (SETS | {model: list(range(FEATURES))}).items():
-            prepare = classifiers.Preparation.fit(cohort, train, columns)
-            predict = classifiers.fit(model, cohort, train, prepare, number)
-            found[name] = predict(cohort.values[test])
-        splits.append({"test": test, "scores": found, "sets": found})
-    return evaluation.Findings(
-        cohort, evaluation.Evaluation((model,), SETS, folds, 0), splits, None
-    )
+        scores = {
+            name: classifiers.held_out_scores(model, cohort, features, train, test, number)
+            for name, features in (SETS | {model: list(range(FEATURES))}).items()
+        }
+        splits.append({"test": test, "scores": scores, "sets": scores})
+    return Findings(cohort, Evaluation((model,), SETS, folds, 0), splits, None)
 
 
 if __name__ == "__main__":
@@ -51,13 +51,13 @@ if __name__ == "__main__":
         ("forest", 4, 8, 3, 0.0),
         ("logistic", 5, 10, 1, 0.0),
     ]:
-        found = [
+        results = [
             findings(noise(seed, rows_each, signal), model, folds, repeats)
             for seed in range(cohorts)
         ]
         print(f"{model}, {repeats} splits, {rows_each} rows a patient, signal {signal:g}")
-        differing = np.mean([each.comparisons()[0][-1] < 0.05 for each in found])
+        differing = np.mean([each.comparisons()[0].p < 0.05 for each in results])
         show(f"  Of {cohorts} cohorts, those with p under 0.05", 100 * differing, "%", 7)
         if not signal:
-            beating = np.mean([each.metrics(model)["auc"][1] > 0.5 for each in found])
+            beating = np.mean([each.metrics(model)["auc"].low > 0.5 for each in results])
             show("  Those called better than chance", 100 * beating, "%", 7)

@@ -66,7 +66,8 @@ def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, pl
     ]
     arguments = ["explain", *keys, "+feature_sets.rest=[noise,gap*]", "cluster.workers=1"]
     assert "lean most on <signal>" in hemosim_cli(*arguments, "repeats=3").out
-    found, (first, *others) = table(out / "metrics.csv"), table(out / "importance.csv")
+    found = table(out / "metrics.csv")
+    first, *others = table(out / "importance.csv")
     assert [row["model"] for row in found] == list(classifiers.MODELS)
     assert all(
         float(row["auc"]) > 0.85 and float(row["auc_low"]) < float(row["auc"]) for row in found
@@ -86,7 +87,8 @@ def test_with_shuffled_labels_auc_is_a_half_selection_included(monkeypatch):
     """Among 100 features of noise, selecting on all rows would give an AUC near 0.8."""
     monkeypatch.setattr(forests, "TREES", 40)
     monkeypatch.setattr(forests, "SIZES", (4,))
-    selected, tuned = [], []
+    selected = []
+    tuned = []
     for seed in range(25):
         cohort = noise(40, 100, seed)
         train, test = data.splits(cohort, 2, 1, seed)[0]
@@ -110,7 +112,8 @@ def test_nothing_is_learnt_from_the_test_rows():
     train, test = data.splits(cohort, 4, 1, 0)[0]
     plan = evaluation.Evaluation(("logistic", "mlp"), {}, 0, 0)
     before = evaluation.run_split(cohort, plan, 0, train, test)["scores"]
-    cohort.values[test[1:]], cohort.outcome[test] = 1e3, 1 - cohort.outcome[test]
+    cohort.values[test[1:]] = 1e3
+    cohort.outcome[test] = 1 - cohort.outcome[test]
     after = evaluation.run_split(cohort, plan, 0, train, test)["scores"]
     assert [found[0] for found in after.values()] == pytest.approx(
         [found[0] for found in before.values()]

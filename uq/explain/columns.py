@@ -12,7 +12,10 @@ from hemosim.io.cells import Numeral
 from hemosim.io.tables import Row, Table, words
 from hemosim.network import Array
 
-MAX_CATEGORIES = 30
+MAX_CATEGORIES = 30  # chosen: a column of more different words is taken for names or free text
+# One with exactly three digits after its comma could be marking thousands.
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+# Headings like id, case_no and patient number.
 _NAMES_A_ROW = re.compile(
     r"(^|[\W_])(id|case|patient|subject|mrn|index|row)([\W_]?(id|no|nr|number))?$"
 )
@@ -35,7 +38,7 @@ def canonical(text: str) -> str:
 
 def has_decimal_commas(table: Table, keys: list[str]) -> bool:
     texts = (row.text(key) for row in table.rows for key in keys)
-    return any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", text) for text in texts)
+    return any(_DECIMAL_COMMA.fullmatch(text) for text in texts)
 
 
 def read(table: Table, key: str, categorical: bool, decimal_commas: bool) -> Column:
@@ -43,22 +46,34 @@ def read(table: Table, key: str, categorical: bool, decimal_commas: bool) -> Col
     texts, notes = words(table, key)
     present = [text for text in texts if text]
     numerals = _numerals(present)
-    if not categorical and sum(text in numerals for text in present) > len(present) / 2:
-        return Column(_numbers(table, key, texts, numerals, decimal_commas), [], notes)
+    # A stray word among numbers is a fault to report, and does not make them categories.
+    mostly_numbers = sum(text in numerals for text in present) > len(present) / 2
+    if mostly_numbers and not categorical:
+        values = _numbers(table, key, texts, numerals, decimal_commas)
+        return Column(values, [], notes)
+
     texts = list(map(canonical, texts))
     levels = sorted(set(texts) - {""})
-    if len(levels) > min(MAX_CATEGORIES, max(len(present) // 2, 2)):
-        raise _identifier(table, key, len(levels))
-    places = [levels.index(text) if text else np.nan for text in texts]
-    return Column(np.array(places, float), levels, notes)
+    # Categories must recur, on average, for a model to learn anything from them.
+    most_levels = min(MAX_CATEGORIES, max(len(present) // 2, 2))
+    if len(levels) > most_levels:
+        raise _identifier_error(table, key, len(levels))
+    codes = [levels.index(text) if text else np.nan for text in texts]
+    return Column(np.array(codes, float), levels, notes)
 
 
 def _numerals(present: list[str]) -> dict[str, Numeral]:
     """The texts that are numbers. An unknown unit counts if all have it: grade 2b is no number."""
-    found = {text: numeral for text in set(present) if (numeral := cells.numeral(text))}
-    if len(found) == len(set(present)) and len({each.unit for each in found.values()}) == 1:
-        return found
-    return {text: each for text, each in found.items() if each.known_unit or not each.unit}
+    distinct = set(present)
+    numerals = {text: numeral for text in distinct if (numeral := cells.numeral(text))}
+    units = {numeral.unit for numeral in numerals.values()}
+    if len(numerals) == len(distinct) and len(units) == 1:
+        return numerals
+    return {
+        text: numeral
+        for text, numeral in numerals.items()
+        if numeral.known_unit or not numeral.unit
+    }
 
 
 def _numbers(
@@ -66,8 +81,11 @@ def _numbers(
 ) -> Array:
     units = Counter(numerals[text].unit for text in texts if text in numerals)
     unit = next((unit for unit, _ in units.most_common() if unit), "")
-    with_comma = [each for each in numerals.values() if "," in each.digits]
-    unsure_commas = len(with_comma) < len(numerals) and all(each.thousands for each in with_comma)
+    with_comma = [numeral for numeral in numerals.values() if "," in numeral.digits]
+    # Beside 980, 1,250 could be either. A single 1,25 would show that the commas are decimal.
+    unsure_commas = len(with_comma) < len(numerals) and all(
+        numeral.thousands for numeral in with_comma
+    )
 
     def fault(row: Row, text: str) -> str | None:
         numeral = numerals.get(text)
@@ -81,7 +99,7 @@ def _numbers(
             return f"{text} looks like a fraction, and others are in per cent"
         if numeral.thousands and "," in numeral.digits and unsure_commas:
             return f"in {text}, is the comma a decimal point?"
-        typed = not row.cells[key].stored_number
+        typed = not row.cells[key].stored_number  # a workbook's own numbers are never in doubt
         if numeral.thousands and "." in numeral.digits and decimal_commas and typed:
             return f"the table has decimal commas, so does the point in {text} mark thousands?"
         return None
@@ -95,16 +113,17 @@ def _numbers(
 
 
 def _check_is_no_identifier(table: Table, key: str, values: Array) -> None:
+    """Tables are often sorted by outcome, so that a row's number would seem to predict it."""
     distinct = np.unique(values[np.isfinite(values)])
     counts_rows = len(distinct) == len(values) and (np.diff(distinct) == 1).all()
     many_whole = len(distinct) > len(values) / 4 and not (distinct % 1).any()
     if counts_rows or (many_whole and _NAMES_A_ROW.search(key)):
-        raise _identifier(table, key, len(distinct))
+        raise _identifier_error(table, key, len(distinct))
 
 
-def _identifier(table: Table, key: str, distinct: int) -> InputError:
+def _identifier_error(table: Table, key: str, distinct: int) -> InputError:
     return InputError(
-        f"{table.place}: column {table.headings[key]} looks like an identifier ({distinct} "
-        f"different values in {len(table.rows)} rows); list it in ignore=[...], or give it as "
-        "patient_column="
+        f"{table.place}: column {table.headings[key]} looks like an identifier "
+        f"({distinct} different values in {len(table.rows)} rows); "
+        "list it in ignore=[...], or give it as patient_column="
     )

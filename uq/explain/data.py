@@ -1,9 +1,11 @@
 """A table as features and a yes-or-no outcome, and its splits into training and test rows."""
 
+import hashlib
+import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +18,14 @@ from hemosim.io.tables import Table
 from hemosim.network import Array
 from uq.explain import columns
 from uq.explain.columns import Column
+from uq.explain.scores import Integers
+
+logger = logging.getLogger(__name__)
 
 Rows = NDArray[np.intp]
+Split = tuple[Rows, Rows]  # training, then test
+
+LEAST_IN_CLASS = 6  # patients; chosen, so that the inner folds of tuning still get some
 
 
 @dataclass(frozen=True)
@@ -31,15 +39,22 @@ class Cohort:
     features: list[str]
     values: Array
     levels: dict[int, list[str]]
-    outcome: NDArray[np.int64]
+    outcome: Integers
     positive: str
-    patients: NDArray[np.int64]
+    patients: Integers
     labels: list[str]
     notes: list[str] = field(default_factory=list)
 
+    def digest(self) -> str:
+        """Of all that the models see. Headings and labels do not count."""
+        sha256 = hashlib.sha256(repr((self.values.shape, self.levels)).encode())
+        for array in (self.values, self.outcome, self.patients):
+            sha256.update(array.tobytes())
+        return sha256.hexdigest()
+
 
 def read_cohort(
-    path: Path,
+    path: str | Path,
     target: str,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -49,26 +64,26 @@ def read_cohort(
     """Unless `positive` names it, the outcome to predict is the one that says yes, or else the rarer."""
     target_key = normal_key(target)
     table = tables.read_table(
-        path, lambda keys: target_key in keys and len(keys) > 1, f"a column {target}"
+        Path(path), lambda keys: target_key in keys and len(keys) > 1, f"a column {target}"
     )
     ignored = _keys_of(table, ignore)
     coded = _keys_of(table, categorical)
     patient_keys = _keys_of(table, [patient_column] if patient_column else [])
 
     table, classes = _labelled(table, target_key)
-    chosen = _positive_class(table, target_key, classes, positive)
-    others = [key for key in table.headings if key not in (target_key, *patient_keys)]
-    ignored += [key for key in others if tables.is_set_aside(key) and key not in coded]
-    features, notes = _features(table, [key for key in others if key not in ignored], coded)
-    if ignored:
-        notes.insert(0, f"Columns left out: {_headings(table, ignored)}.")
+    outcome, positive_name = _outcome(table, target_key, classes, positive)
+    candidates = [key for key in table.headings if key not in (target_key, *patient_keys)]
+    features, notes = _features(table, candidates, ignored, coded)
     labels, patients = _patients(table, *patient_keys)
+    logger.info("Read %d rows of %d features", len(outcome), len(features))
+
+    feature_columns = features.values()
     return Cohort(
         features=list(features),
-        values=np.column_stack([column.values for column in features.values()]),
-        levels={i: column.levels for i, column in enumerate(features.values()) if column.levels},
-        outcome=np.array([int(each == chosen) for each in classes]),
-        positive=table.rows[classes.index(chosen)].text(target_key) or chosen,
+        values=np.column_stack([column.values for column in feature_columns]),
+        levels={i: column.levels for i, column in enumerate(feature_columns) if column.levels},
+        outcome=outcome,
+        positive=positive_name,
         patients=patients,
         labels=labels,
         notes=table.notes + notes,
@@ -95,55 +110,88 @@ def _labelled(table: Table, target: str) -> tuple[Table, list[str]]:
         notes.append(
             f"{len(unlabelled)} rows have no outcome and were left out: {listing(unlabelled)}."
         )
-    table = replace(table, rows=[row for row, text in pairs if text], notes=table.notes + notes)
-    return table, [columns.canonical(text) for text in texts if text]
+    labelled = [row for row, text in pairs if text]
+    classes = [columns.canonical(text) for text in texts if text]
+    return replace(table, rows=labelled, notes=table.notes + notes), classes
 
 
-def _positive_class(table: Table, target: str, classes: list[str], asked: str | None) -> str:
-    names = sorted(
-        set(classes), key=lambda name: (name not in ("yes", "1"), classes.count(name), name)
-    )
+def _outcome(
+    table: Table, target: str, classes: list[str], requested: str | None
+) -> tuple[Integers, str]:
+    """1 for each row of the positive class, and that class as the table spells it."""
+    positive = _positive_class(table, target, classes, requested)
+    outcome = np.array([int(name == positive) for name in classes])
+    first_row = table.rows[classes.index(positive)]
+    return outcome, first_row.text(target) or positive
+
+
+def _positive_class(table: Table, target: str, classes: list[str], requested: str | None) -> str:
+    def precedence(name: str) -> tuple[bool, int, str]:
+        says_yes = name in ("yes", "1")
+        return not says_yes, classes.count(name), name
+
+    names = sorted(set(classes), key=precedence)
     if len(names) != 2:
-        found = "only one class" if len(names) == 1 else f"{len(names)} classes"
+        count = "only one class" if len(names) == 1 else f"{len(names)} classes"
         raise InputError(
-            f"{table.place}: column {table.headings[target]} has {found} ({listing(names, 5)}); "
+            f"{table.place}: column {table.headings[target]} has {count} ({listing(names, 5)}); "
             "a target needs two"
         )
-    if asked is None:
+    if requested is None:
         return names[0]
-    spellings = {name: name for name in names} | {
-        columns.canonical(cells.tidy(row.text(target))): name
-        for row, name in zip(table.rows, classes, strict=True)
-    }
-    if (word := columns.canonical(cells.tidy(asked))) not in spellings:
-        raise InputError(f"positive: {asked} is not one of {', '.join(filter(None, spellings))}")
-    return spellings[word]
+    # A class can be asked for as we name it, or as any of its rows spells it.
+    spellings = {name: name for name in names}
+    for row, name in zip(table.rows, classes, strict=True):
+        spellings[_spelling(row.text(target))] = name
+    if _spelling(requested) not in spellings:
+        choices = ", ".join(filter(None, spellings))
+        raise InputError(f"positive: {requested} is not one of {choices}")
+    return spellings[_spelling(requested)]
+
+
+def _spelling(text: str) -> str:
+    return columns.canonical(cells.tidy(text))
 
 
 def _features(
-    table: Table, keys: list[str], coded: list[str]
+    table: Table, candidates: list[str], ignored: list[str], coded: list[str]
 ) -> tuple[dict[str, Column], list[str]]:
-    """The columns that hold something, by heading, and notes. Every column's fault is listed."""
+    """The columns to predict from, by heading, and notes on what became of each."""
+    set_aside = [key for key in candidates if tables.is_set_aside(key) and key not in coded]
+    left_out = ignored + set_aside
+    by_key = _read_columns(table, [key for key in candidates if key not in left_out], coded)
+    empty = [key for key, column in by_key.items() if np.isnan(column.values).all()]
+    if len(empty) == len(by_key):
+        raise InputError(f"{table.place}: no column is left to predict from")
+
+    notes = []
+    if left_out:
+        notes.append(f"Columns left out: {_headings(table, left_out)}.")
+    for column in by_key.values():
+        notes += column.notes
+    if empty:
+        notes.append(f"Columns with no value: {_headings(table, empty)}.")
+    if categories := [key for key, column in by_key.items() if column.levels]:
+        notes.append(f"Read as categories: {_headings(table, categories)}.")
+    features = {table.headings[key]: by_key[key] for key in by_key if key not in empty}
+    return features, notes
+
+
+def _read_columns(table: Table, keys: list[str], coded: list[str]) -> dict[str, Column]:
     decimal_commas = columns.has_decimal_commas(table, keys)
-    found: dict[str, Column] = {}
+    by_key = {}
     errors = []
     for key in keys:
         try:
-            found[key] = columns.read(table, key, key in coded, decimal_commas)
+            by_key[key] = columns.read(table, key, key in coded, decimal_commas)
         except InputError as error:
-            errors.append(str(error))
-    empty = [key for key, column in found.items() if np.isnan(column.values).all()]
-    if errors or len(empty) == len(found):
-        raise InputError("\n".join(errors) or f"{table.place}: no column is left to predict from")
-    notes = [note for column in found.values() for note in column.notes]
-    if empty:
-        notes.append(f"Columns with no value: {_headings(table, empty)}.")
-    if categories := [key for key, column in found.items() if column.levels]:
-        notes.append(f"Read as categories: {_headings(table, categories)}.")
-    return {table.headings[key]: found[key] for key in found if key not in empty}, notes
+            errors.append(str(error))  # so that the user can mend every column at one go
+    if errors:
+        raise InputError("\n".join(errors))
+    return by_key
 
 
-def _patients(table: Table, key: str | None = None) -> tuple[list[str], NDArray[np.int64]]:
+def _patients(table: Table, key: str | None = None) -> tuple[list[str], Integers]:
     """A label for each row, and the number of its patient."""
     if key is None:
         return [f"row {row.number}" for row in table.rows], np.arange(len(table.rows))
@@ -157,31 +205,40 @@ def _patients(table: Table, key: str | None = None) -> tuple[list[str], NDArray[
     # Numbered in the order of the labels, with C1 and c1 as one patient.
     first_spelling = {cells.tidy(label): label for label in reversed(labels)}
     names = [first_spelling[cells.tidy(label)] for label in labels]
-    return labels, np.unique(names, return_inverse=True)[1]
+    _, numbers = np.unique(names, return_inverse=True)
+    return labels, numbers
 
 
-def folds_of(outcome: Any, patients: Any, folds: int, seed: int) -> list[tuple[Rows, Rows]]:
+def folds_of(outcome: Integers, patients: Integers, folds: int, seed: int) -> list[Split]:
     """Stratified, with each patient's rows on one side."""
+    # The splitters use their first argument only to count the rows.
     if len(np.unique(patients)) == len(patients):
-        return list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(outcome, outcome))
-    return list(
-        StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(
-            outcome, outcome, patients
-        )
-    )
+        by_row = StratifiedKFold(folds, shuffle=True, random_state=seed)
+        return list(by_row.split(outcome, outcome))
+    by_patient = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    return list(by_patient.split(outcome, outcome, patients))
 
 
-def splits(cohort: Cohort, folds: int, count: int, seed: int) -> list[tuple[Rows, Rows]]:
+def splits(cohort: Cohort, folds: int, count: int, seed: int) -> list[Split]:
     """`count` splits, taken in turn from rounds of cross-validation that are shuffled anew."""
-    fewest = min(len(np.unique(cohort.patients[cohort.outcome == value])) for value in (0, 1))
-    if fewest < max(folds, 6):
-        advice = f"use folds={fewest} or fewer" if fewest >= 6 else "at least 6 are needed"
-        raise InputError(
-            f"folds: too few rows for {folds} folds: the rarer class has {fewest} patients; {advice}"
-        )
-    seeds = np.random.default_rng(seed).integers(2**31, size=-(-count // folds))
-    return [
-        pair
-        for each in seeds
-        for pair in folds_of(cohort.outcome, cohort.patients, folds, int(each))
-    ][:count]
+    _check_class_sizes(cohort, folds)
+    rounds = math.ceil(count / folds)
+    round_seeds = np.random.default_rng(seed).integers(2**31, size=rounds)
+    all_splits = []
+    for round_seed in round_seeds:
+        all_splits += folds_of(cohort.outcome, cohort.patients, folds, int(round_seed))
+    return all_splits[:count]
+
+
+def _check_class_sizes(cohort: Cohort, folds: int) -> None:
+    classes = [cohort.patients[cohort.outcome == value] for value in (0, 1)]
+    fewest = min(len(np.unique(patients)) for patients in classes)
+    if fewest < LEAST_IN_CLASS:
+        advice = f"at least {LEAST_IN_CLASS} are needed"
+    elif fewest < folds:
+        advice = f"use folds={fewest} or fewer"
+    else:
+        return
+    raise InputError(
+        f"folds: too few rows for {folds} folds: the rarer class has {fewest} patients; {advice}"
+    )

@@ -1,11 +1,14 @@
 """How good predictions are, how sure that is, and whether two sets of them differ."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from hemosim.network import Array
+
+Integers = NDArray[np.int64]  # for each row: its outcome as 0 or 1, or its patient's number
 
 METRICS = [
     "auc",
@@ -18,63 +21,94 @@ METRICS = [
     "youden_specificity",
 ]
 CHANCE = 0.5  # the AUC of guessing
+THRESHOLD = 0.5  # a higher score says yes; the models weigh both classes equally
 CROSS_VALIDATION_INFLATION = 2.0  # see p_value
 
 
-def auc(outcome: Any, scores: Array) -> Any:
-    """The Mann-Whitney statistic, along the last axis of `scores`; NaN with one class only."""
-    yes, no = int(outcome.sum()), int((1 - outcome).sum())
-    if not (yes and no):
+class Estimate(NamedTuple):
+    """A mean and its 95 % interval. What too few splits leave unknown is None."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+def auc(outcome: Integers, scores: Array) -> Array:
+    """The Mann-Whitney statistic, along the last axis of `scores`; NaN with one class only.
+
+        AUC = (R - n1 (n1 + 1) / 2) / (n1 n0)
+
+    R is the sum of the ranks of the n1 rows with the outcome, and n0 the number of the others.
+    """
+    positives = int(outcome.sum())
+    negatives = len(outcome) - positives
+    if not (positives and negatives):
         return np.full(scores.shape[:-1], np.nan)
-    return (stats.rankdata(scores, axis=-1) @ outcome - yes * (yes + 1) / 2) / (yes * no)
+    rank_sum = stats.rankdata(scores, axis=-1) @ outcome
+    pairs_won = rank_sum - positives * (positives + 1) / 2
+    return np.asarray(pairs_won / (positives * negatives))
 
 
-def youden_threshold(outcome: Any, scores: Array) -> float:
-    """The score from which on to say yes, for the largest sum of sensitivity and specificity."""
+def youden_threshold(outcome: Integers, scores: Array) -> float:
+    """The score from which on to say yes, for the largest J = sensitivity + specificity - 1."""
     candidates = np.unique(scores)
-    below = [
-        np.searchsorted(np.sort(scores[outcome == value]), candidates) / np.sum(outcome == value)
-        for value in (0, 1)
-    ]
-    return float(candidates[np.argmax(below[0] - below[1])])
+
+    def share_below(group: Array) -> Array:
+        return np.searchsorted(np.sort(group), candidates) / len(group)
+
+    specificity = share_below(scores[outcome == 0])
+    miss_rate = share_below(scores[outcome == 1])
+    return float(candidates[np.argmax(specificity - miss_rate)])
 
 
-def of_split(outcome: Any, scores: Array, youden: float) -> list[float]:
+def _share(hits: NDArray[np.bool_]) -> float:
+    return float(hits.mean()) if len(hits) else np.nan
+
+
+def of_split(outcome: Integers, scores: Array, youden: float) -> list[float]:
     """The METRICS of one test set. Those that it leaves undefined are NaN."""
-    yes, said, at_youden = outcome == 1, scores > 0.5, scores >= youden
+    actual = outcome == 1
+    predicted = scores > THRESHOLD
+    predicted_at_youden = scores >= youden
+    recall = _share(predicted[actual])
+    specificity = _share(~predicted[~actual])
+    true_positives = (predicted & actual).sum()
+    positives = int(predicted.sum() + actual.sum())
+    by_name = {
+        "auc": float(auc(outcome, scores)),
+        "accuracy": _share(predicted == actual),
+        "balanced_accuracy": (recall + specificity) / 2,
+        "precision": _share(actual[predicted]),
+        "recall": recall,
+        "f1": 2 * true_positives / positives if positives else np.nan,
+        "youden_sensitivity": _share(predicted_at_youden[actual]),
+        "youden_specificity": _share(~predicted_at_youden[~actual]),
+    }
+    return [by_name[metric] for metric in METRICS]
 
-    def share(hits: Any) -> float:
-        return float(hits.mean()) if len(hits) else np.nan
 
-    recall, positives = share(said[yes]), int(said.sum() + yes.sum())
-    return [
-        float(auc(outcome, scores)),
-        share(said == yes),
-        (recall + share(~said[~yes])) / 2,
-        share(yes[said]),
-        recall,
-        2 * (said & yes).sum() / positives if positives else np.nan,
-        share(at_youden[yes]),
-        share(~at_youden[~yes]),
-    ]
+def mean_and_interval(by_split: ArrayLike, folds: int) -> Estimate:
+    """Over splits whose training sets overlap (Nadeau and Bengio 2003, doi:10.1023/A:1024068626366).
 
+        SE^2 = (1 / J + n_test / n_train) s^2
 
-def mean_and_interval(values: Any, folds: int) -> list[float | None]:
-    """Over splits whose training sets overlap, with the variance of Nadeau and Bengio (2003)."""
-    values = np.array(values, float)
+    s^2 is the variance over the J splits, and n_test / n_train = 1 / (folds - 1).
+    """
+    values = np.array(by_split, float)
     values = values[np.isfinite(values)]
-    if len(values) < 2:
-        return [float(values[0]) if len(values) else None, None, None]
-    spread = np.sqrt((1 / len(values) + 1 / (folds - 1)) * values.var(ddof=1))
-    reach = stats.t.ppf(0.975, len(values) - 1) * spread
-    return [
-        float(values.mean()),
-        float(max(values.mean() - reach, 0)),
-        float(min(values.mean() + reach, 1)),
-    ]
+    count = len(values)
+    if count == 0:
+        return Estimate(None, None, None)
+    mean = float(values.mean())
+    if count == 1:
+        return Estimate(mean, None, None)
+    variance = (1 / count + 1 / (folds - 1)) * values.var(ddof=1)
+    half_width = float(stats.t.ppf(0.975, count - 1) * np.sqrt(variance))
+    # Every metric lies between 0 and 1.
+    return Estimate(mean, max(mean - half_width, 0.0), min(mean + half_width, 1.0))
 
 
-def delong_terms(outcome: Any, scores: Array) -> Array:
+def delong_terms(outcome: Integers, scores: Array) -> Array:
     """Each row's part in the error of an AUC (DeLong et al. 1988, doi:10.2307/2531595).
 
         AUC - E[AUC] = sum over rows of (V - AUC) / n
@@ -85,30 +119,38 @@ def delong_terms(outcome: Any, scores: Array) -> Array:
     ranks = stats.rankdata(scores)
     terms = np.empty(len(scores))
     for own, sign in ((outcome == 1, 1), (outcome == 0, -1)):
-        below = (ranks[own] - stats.rankdata(scores[own])) / (~own).sum()
-        terms[own] = sign * (below - below.mean()) / np.sqrt(own.sum() * (own.sum() - 1))
+        size = own.sum()
+        # A row's rank among all, less that within its class, counts the others that it is above.
+        others_below = ranks[own] - stats.rankdata(scores[own])
+        placement = others_below / (~own).sum()
+        # With n (n - 1) for n^2, the squares of the terms sum to the unbiased variance.
+        terms[own] = sign * (placement - placement.mean()) / np.sqrt(size * (size - 1))
     return terms
 
 
-def p_value(difference: float, terms: Array, patients: Any) -> float:
+def p_value(difference: float, terms: Array, patients: Integers) -> float:
     """Two-sided, for a difference in AUC between held-out scores, from its DeLong terms.
 
     A patient's rows count as one observation (Obuchowski 1997, doi:10.2307/2533958). DeLong's
     variance is then doubled: in cross-validation each pair of patients meets twice, as either is
     tested on a model that the other trained, and where there is no signal the two meetings agree.
     """
-    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], terms)
+    _, patient_of_row = np.unique(patients, return_inverse=True)
+    by_patient = np.bincount(patient_of_row, terms)
     variance = CROSS_VALIDATION_INFLATION * (by_patient**2).sum()
     if variance == 0:
         return float(difference == 0)
-    return float(2 * stats.t.sf(abs(difference) / np.sqrt(variance), len(by_patient) - 1))
+    t = abs(difference) / np.sqrt(variance)
+    return float(2 * stats.t.sf(t, len(by_patient) - 1))
 
 
-def compare(outcome: Any, first: Array, second: Array, patients: Any) -> tuple[float, float, float]:
+def compare(
+    outcome: Integers, first: Array, second: Array, patients: Integers
+) -> tuple[float, float, float]:
     """Two AUCs of held-out scores on the same rows, and the p of their difference."""
-    areas = auc(outcome, np.array([first, second])).tolist()
+    auc_first, auc_second = auc(outcome, np.array([first, second])).tolist()
     terms = delong_terms(outcome, first) - delong_terms(outcome, second)
     # On noise a held-out AUC falls far below a half, as holding a row out tilts the training set
     # against it. That says only that there is no skill, so it counts as a half.
-    difference = max(areas[0], CHANCE) - max(areas[1], CHANCE)
-    return areas[0], areas[1], p_value(difference, terms, patients)
+    difference = max(auc_first, CHANCE) - max(auc_second, CHANCE)
+    return auc_first, auc_second, p_value(difference, terms, patients)

@@ -1,68 +1,79 @@
 """`hemosim explain`: a task for each split of the table, then one report."""
 
-import hashlib
-from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import cast
 
-from uq.explain import data, evaluation, forests, report
+from uq.explain import data, report
+from uq.explain.data import Cohort, Split
+from uq.explain.evaluation import Evaluation, SplitResult, matching_features
+from uq.explain.findings import Findings
+from uq.explain.forests import Elimination
 from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint
+from workflows.folder import Folder
 from workflows.session import open_session
 from workflows.settings.commands import ExplainSettings
+from workflows.tasks import cohort_splits
+
+# Only the workers import these, and a missing one should show before a cluster starts.
+WORKER_MODULES = ("shap", "lime", "xgboost", "stochtree")
 
 
-def _committed(artefact: Artefact, work: Callable[[], dict[str, Any]], _: int) -> dict[str, Any]:
-    return artefact.commit(work())
+def _evaluation(settings: ExplainSettings, cohort: Cohort) -> Evaluation:
+    models = tuple(dict.fromkeys(settings.models))  # in order, and without repeats
+    feature_sets = {
+        name: matching_features(cohort, name, patterns)
+        for name, patterns in settings.feature_sets.items()
+    }
+    return Evaluation(models, feature_sets, settings.folds, settings.seed)
+
+
+def _steps(
+    cohort: Cohort, evaluation: Evaluation, splits: list[Split], folder: Folder
+) -> list[engine.Step]:
+    """The forest's elimination, if there is a forest, and then each split."""
+    # The number of splits is no part of it, so asking for more keeps those that are done.
+    identity = (code_stamp("uq"), cohort.digest(), evaluation)
+
+    def artefact_of(name: str) -> Artefact:
+        return Artefact(folder, folder.private / "splits" / name, fingerprint(identity, name))
+
+    steps = []
+    if "forest" in evaluation.models:
+        artefact = artefact_of("forest")
+        task = partial(cohort_splits.eliminate, cohort, evaluation.seed, artefact)
+        steps.append(engine.Step(artefact, task))
+    for number, split in enumerate(splits):
+        artefact = artefact_of(str(number))
+        task = partial(cohort_splits.evaluate, cohort, evaluation, number, split, artefact)
+        steps.append(engine.Step(artefact, task))
+    return steps
 
 
 def main(settings: ExplainSettings) -> None:
-    for module in ("shap", "lime", "xgboost", "stochtree"):  # the workers import them
+    for module in WORKER_MODULES:
         if not find_spec(module):
             raise ModuleNotFoundError(name=module)
-    reading = settings.model_dump(
-        include={"target", "ignore", "categorical", "patient_column", "positive"}
+    cohort = data.read_cohort(
+        settings.table,
+        settings.target,
+        ignore=settings.ignore,
+        categorical=settings.categorical,
+        patient_column=settings.patient_column,
+        positive=settings.positive,
     )
-    cohort = data.read_cohort(settings.table, **reading)
-    sets = {
-        name: evaluation.matching(cohort, name, patterns)
-        for name, patterns in settings.feature_sets.items()
-    }
-    plan = evaluation.Evaluation(
-        tuple(dict.fromkeys(settings.models)), sets, settings.folds, settings.seed
-    )
-    splits = data.splits(cohort, plan.folds, settings.repeats, plan.seed)
-    content = b"".join(
-        array.tobytes() for array in (cohort.values, cohort.outcome, cohort.patients)
-    )
-    shared = hashlib.sha256(content).hexdigest(), cohort.values.shape, cohort.levels, plan
-    code = code_stamp("uq")
-
-    work: dict[Any, Any] = (
-        {"forest": partial(forests.elimination, cohort, plan.seed)}
-        if "forest" in plan.models
-        else {}
-    )
-    work |= {
-        number: partial(evaluation.run_split, cohort, plan, number, *rows)
-        for number, rows in enumerate(splits)
-    }
+    evaluation = _evaluation(settings, cohort)
+    splits = data.splits(cohort, settings.folds, settings.repeats, settings.seed)
     with open_session(settings) as (folder, pool):
         folder.claim(*report.FILES, reading=settings.table)
-        artefacts = [
-            Artefact(folder, folder.private / "splits" / str(key), fingerprint(code, shared, key))
-            for key in work
-        ]
-        steps = [
-            engine.Step(a, partial(_committed, a, each))
-            for a, each in zip(artefacts, work.values(), strict=True)
-        ]
+        steps = _steps(cohort, evaluation, splits, folder)
         summaries = engine.complete(folder, pool, "explain", "tasks", steps, derived=report.FILES)
-        results = dict(zip(work, summaries, strict=True))
-        forest = results.pop("forest", None)
-        findings = evaluation.Findings(cohort, plan, list(results.values()), forest)
+        elimination = None
+        if "forest" in evaluation.models:
+            elimination = cast(Elimination, summaries.pop(0))
+        findings = Findings(cohort, evaluation, cast(list[SplitResult], summaries), elimination)
         with folder.publishing() as draft:
             headline = report.write(draft, findings, settings.target)
         print(headline)
-        print(f"Report: {folder.path / 'report.html'}")
+        print(f"Report: {folder.path / report.PAGE}")

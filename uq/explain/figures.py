@@ -1,0 +1,102 @@
+"""The figures of `hemosim explain`: importances, SHAP dependence and the forest's selection."""
+
+import numpy as np
+
+from hemosim.io import pages
+from hemosim.io.pages import Picture, chart
+from hemosim.network import Array
+from uq.explain.evaluation import METHODS
+from uq.explain.findings import Findings
+
+# Chosen to fit the page.
+TOP_FEATURES = 12
+LONGEST_LABEL = 30
+BAR_COLOUR = "#d5d9df"
+
+TITLES = {
+    "permutation": "Permutation (AUC lost)",
+    "shap": "SHAP (mean size)",
+    "lime": "LIME (mean size)",
+}
+
+
+def _label(name: str) -> str:
+    if len(name) > LONGEST_LABEL:
+        # Related features tend to differ at one end or the other, so the middle goes.
+        half = LONGEST_LABEL // 2
+        name = f"{name[: half - 1]}…{name[-half:]}"
+    return name.replace("$", r"\$")  # or Matplotlib would read a formula
+
+
+def importance(findings: Findings, features: list[int]) -> Picture:
+    caption = (
+        "The features that cost most AUC when shuffled. Dots are models, and bars their means."
+    )
+    models = findings.evaluation.models
+    positions = range(len(features))
+    labels = [_label(findings.cohort.features[feature]) for feature in features]
+    height = 1.1 + 0.24 * len(features)  # inches: the margins, and a line for each
+    with chart(caption, columns=3, height=height, left=2.0) as (picture, axes):
+        for axis, method in zip(axes, METHODS, strict=True):
+            values = np.array([findings.importance(method, model)[features] for model in models])
+            axis.barh(positions, values.mean(axis=0), color=BAR_COLOUR)
+            for model, row in zip(models, values, strict=True):
+                axis.plot(row, positions, "o", markersize=3, label=model)
+            # The three panels share the labels of the first.
+            axis.set_yticks(
+                positions, labels if axis is axes[0] else [""] * len(labels), fontsize=8
+            )
+            axis.set(title=TITLES[method], ylim=(len(features) - 0.5, -0.5))
+            axis.locator_params(axis="x", nbins=3)
+        axes[1].legend(
+            ncols=6, loc="upper center", bbox_to_anchor=(0.5, -0.07), fontsize=7, handletextpad=0
+        )
+    return picture
+
+
+def dependence(findings: Findings, model: str, features: list[int]) -> Picture:
+    """Of the first six of `features`."""
+    values, phi = findings.dependence(model)
+    caption = (
+        f"SHAP values of {model} against each feature: "
+        "above zero, it raises the chance for that row."
+    )
+    with chart(caption, rows=2, columns=3, height=4.2) as (picture, axes):
+        for axis, feature in zip(axes, features, strict=False):
+            axis.axhline(0, color=pages.GREY, linewidth=0.6)
+            axis.plot(values[:, feature], phi[:, feature], ".", markersize=3)
+            axis.set_title(_label(findings.cohort.features[feature]), fontsize=8)
+            if levels := findings.cohort.levels.get(feature):
+                axis.set_xticks(range(len(levels)), map(_label, levels))
+        for axis in axes[len(features) :]:
+            axis.set_axis_off()
+    return picture
+
+
+def selection(findings: Findings, out_of_bag: Array) -> Picture:
+    """The forest's ranking of the features, and its AUC on the best k of them."""
+    caption = (
+        "Left: out-of-bag importance over all rows. "
+        "Right: features are ranked within each training set and tested outside it; "
+        "picking the best k from this curve would flatter it."
+    )
+    top = np.argsort(-out_of_bag)[:TOP_FEATURES]
+    bottom_up = top[::-1]
+    labels = [_label(findings.cohort.features[feature]) for feature in bottom_up]
+    sizes = list(findings.splits[0]["best_k"])
+    estimates = [findings.metrics(k, "best_k")["auc"] for k in sizes]
+    mean, low, high = np.array(estimates, float).T  # None becomes NaN, which is not drawn
+    with chart(caption, columns=2, height=3.2, left=2.0) as (picture, (left, right)):
+        left.barh(range(len(top)), out_of_bag[bottom_up])
+        left.set_yticks(range(len(top)), labels, fontsize=8)
+        left.set_xlabel("Out-of-bag importance")
+        right.errorbar(
+            [int(k) for k in sizes],
+            mean,
+            yerr=[mean - low, high - mean],
+            fmt="o-",
+            markersize=3,
+            linewidth=1,
+        )
+        right.set(xlabel="The best k features", ylabel="AUC")
+    return picture
