@@ -117,7 +117,9 @@ def _reconciled(path: Path, sform: _Form, qform: _Form) -> _Form:
     registration = sform.affine[:3, :3] @ np.linalg.inv(qform.affine[:3, :3])
     rotation, _ = linalg.polar(registration)
     # Straightening a head turns no axis by 45 degrees; a mirror or another convention does.
-    if rotation.diagonal().min() < np.cos(np.pi / 4) or np.linalg.det(rotation) < 0:
+    turned_far = rotation.diagonal().min() < np.cos(np.pi / 4)
+    mirrored = np.linalg.det(rotation) < 0
+    if turned_far or mirrored:
         raise InputError(
             f"{path}: sform, qform: they disagree on which way the axes run, so left and right "
             "are unsure; set the code of the wrong one to 0"
@@ -145,7 +147,8 @@ def _check_against_pixdim(path: Path, affine: Array, pixdim_mm: Array) -> None:
     """The qform's voxel size is pixdim, so this also compares the two forms."""
     along_axes = voxel_sizes(affine)
     # Under a tilted gantry, pixdim may hold the distance between the slices' planes instead.
-    between_planes = 1 / np.linalg.norm(np.linalg.inv(affine[:3, :3]), axis=1)
+    to_voxels = np.linalg.inv(affine[:3, :3])
+    between_planes = 1 / np.linalg.norm(to_voxels, axis=1)
     agrees = np.isclose([along_axes, between_planes], pixdim_mm, rtol=SIZE_TOLERANCE)
     if not agrees.any(axis=0).all():
         raise InputError(

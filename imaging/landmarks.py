@@ -124,7 +124,8 @@ class Landmarks:
         return np.asarray(self.points[label] @ normal - midline)
 
     def lies_below(self, label: int, other: int) -> bool:
-        return bool(self.centres[label][UP] < self.points[other][:, UP].min())
+        lowest = self.points[other][:, UP].min()
+        return bool(self.centres[label][UP] < lowest)
 
     def refusal(self, labels: int | Pair, cause: str) -> InputError:
         place = f"label {labels}" if isinstance(labels, int) else "labels {} and {}".format(*labels)
@@ -232,13 +233,15 @@ def _check_single_trunks(anatomy: Landmarks) -> None:
 
 
 def _check_directions(anatomy: Landmarks) -> None:
-    across = anatomy.rightward().sum(axis=0)
+    rightward = anatomy.rightward()
+    upward = anatomy.upward()
+    across = rightward.sum(axis=0)
     fault = None
-    if len(anatomy.rightward()) > 1 and np.abs(across).argmax() != RIGHT:
+    if len(rightward) > 1 and np.abs(across).argmax() != RIGHT:
         fault = "the right and left arteries do not lie side by side"
     elif anatomy.forward()[:, FRONT].sum() < 0:
         fault = "the front of the circle lies behind its back"
-    elif len(anatomy.upward()) and anatomy.upward()[:, UP].mean() < -SAG_MM:
+    elif len(upward) and upward[:, UP].mean() < -SAG_MM:
         fault = "the carotids and the basilar lie above their branches"
     if fault:
         raise InputError(

@@ -36,8 +36,9 @@ def subjects_in(folder: Path) -> list[Path]:
     """A folder for each subject. One with no folders in it is itself the only subject."""
     if not folder.is_dir():
         raise InputError(f"perfusion: {folder} is not a folder")
-    inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
-    return sorted(inner) or [folder]
+    visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    subjects = sorted(filter(Path.is_dir, visible))
+    return subjects or [folder]
 
 
 def maps_in(folder: Path) -> dict[str, Path]:
@@ -106,7 +107,7 @@ class _Maps:
 
 def _hemispheres(grid: Volume, brain: Mask, side: str | None) -> dict[str, Mask]:
     """Split at the brain's centroid, since the scanner's origin need not be on the midline."""
-    indices = np.indices(brain.shape, sparse=True)
+    indices: tuple[np.ndarray, ...] = np.indices(brain.shape, sparse=True)
     rightward_mm = np.zeros(())
     for axis, index in enumerate(indices):
         rightward_mm = rightward_mm + index * grid.affine[0, axis]
@@ -162,4 +163,5 @@ def write_table(path: Path, by_subject: dict[str, Features], groups: Groups) -> 
         rows.append({"id": subject, **memberships, **values})
     # Subjects need not all have the same maps.
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    tables.write_table(path, columns, [[row.get(key) for key in columns] for row in rows])
+    cells = [[row.get(key) for key in columns] for row in rows]
+    tables.write_table(path, columns, cells)

@@ -73,7 +73,7 @@ def by_anatomy(predicted: Array, test: Samples) -> dict[str, GroupErrors]:
 
 
 def by_stenosis(predicted: Array, test: Samples) -> dict[str, GroupErrors]:
-    """By the worse carotid. 50 % and 70 % are the limits of NASCET's moderate grade."""
+    """By the worse carotid. 50 % and 70 % are the usual thresholds for surgery."""
     worst = test.inputs[:, variables.RATIO].max(axis=1)
     intact = np.asarray(variables.intact(test.inputs).all(axis=1))
     groups = {

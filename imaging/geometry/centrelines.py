@@ -245,7 +245,8 @@ class _Lumen:
         tangent = _tangents(points)[-1]
         steps = np.arange(0, 3 * radius + 1, STEP / 4)  # well past what was trimmed
         ahead = points[-1] + steps[:, None] * tangent
-        areas, _ = self.sections(ahead, np.tile(tangent, (len(steps), 1)), half_width)
+        tangents = np.tile(tangent, (len(steps), 1))
+        areas, _ = self.sections(ahead, tangents, half_width)
         # If the lumen never ends, argmax gives 0, and the index before it is the last step.
         first_outside = np.argmax(areas < END_AREA_SHARE * areas[0])
         extra = max(steps[first_outside - 1], 1e-3)  # two points must not coincide
@@ -278,7 +279,8 @@ def _stub(lumen: _Lumen, path: Array) -> Centreline:
     points = np.linspace(path[0] - margin, path[-1] + margin, LEAST_SECTIONS)
     length = _arc_length(points)[-1]
     diameter = np.sqrt(4 / np.pi * voxel_mm3 * len(lumen.voxels) / length)
-    return Centreline(points, np.full(len(points), diameter), np.ones(len(points), bool))
+    diameters = np.full(len(points), diameter)
+    return Centreline(points, diameters, clean=np.ones(len(points), bool))
 
 
 def _ends(lumen: _Lumen, source: Mask, sink: Mask, towards: Array | None) -> tuple[Voxel, Voxel]:

@@ -69,5 +69,8 @@ def score(model: Segmenter, train: Pairs, test: Pairs, recipe: TrainingRecipe) -
         if model.per_artery:
             by_subject[name]["label_dice"] = dice(predicted, truth)
     rows = list(by_subject.values())
-    means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+    means = {}
+    for metric in rows[0]:
+        values = [row[metric] for row in rows]
+        means[metric] = float(np.mean(values))
     return Scores(means, by_subject, threshold, trained_on=list(train))

@@ -69,7 +69,8 @@ def run_split(
     cohort: Cohort, evaluation: Evaluation, number: int, train: Rows, test: Rows
 ) -> SplitResult:
     # From the split's number, so that the result does not depend on where or when it runs.
-    seed = int(np.random.default_rng([evaluation.seed, number]).integers(2**31))
+    seeds = np.random.default_rng([evaluation.seed, number])
+    seed = int(seeds.integers(2**31))
     explained = np.random.default_rng(seed).permutation(test)[:EXPLAINED_ROWS]
     in_first_round = number < evaluation.folds
     result = SplitResult(

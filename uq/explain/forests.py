@@ -41,7 +41,8 @@ def out_of_bag_importance(cohort: Cohort, train: Rows, features: list[int], seed
         intact = x[unseen]
         shuffled = np.where(belongs, x[random.permutation(unseen)], intact)
         # One call for the intact rows and every feature's shuffled copy of them.
-        batch = np.concatenate([intact[None], shuffled]).reshape(-1, x.shape[1])
+        copies = np.concatenate([intact[None], shuffled])
+        batch = copies.reshape(-1, x.shape[1])
         predicted = tree.predict(batch, check_input=False).reshape(-1, len(unseen))
         errors = (predicted != y[unseen]).mean(axis=1)
         rises.append(errors[1:] - errors[0])
