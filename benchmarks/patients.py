@@ -13,13 +13,13 @@ from tests.support.input_files import write_cohort
 from uq import formatting
 from uq.patients import intake, propagation, sensitivity
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.surgery import Case, mca
+from uq.patients.surgery import Operation, mca
 from uq.patients.uncertainty import Uncertainty
 
 SOLVER_DRAWS = 8192
 
 
-def print_risk(label: str, operation: Case, count: int) -> None:
+def print_risk(label: str, operation: Operation, count: int) -> None:
     outcomes = propagation.propagate(operation, count, "sobol", 0).outcomes
     increase = outcomes.increase[:, mca(operation.side)]
     risk = propagation.risk(increase, outcomes.matched, scrambled=True)
@@ -35,8 +35,8 @@ def stages(seed: int) -> None:
     model = surrogate.load(device="cpu")
     for patient in intake.read_intake(uq.EXAMPLES).patients:
         uncertainty = Uncertainty(patient, solver.network.viscosity)
-        operation = Case(uncertainty, WithSolverFallback(model, solver))
-        exact = Case(uncertainty, WithSolverFallback(solver, solver))
+        operation = Operation(uncertainty, WithSolverFallback(model, solver))
+        exact = Operation(uncertainty, WithSolverFallback(solver, solver))
         print_risk(f"{patient.id}, surrogate", operation, 100_000)
         print_risk(f"{patient.id}, surrogate", operation, SOLVER_DRAWS)
         print_risk(f"{patient.id}, solver", exact, SOLVER_DRAWS)

@@ -97,7 +97,9 @@ def single_runs() -> None:
 def vector_instructions(seed: int) -> None:
     network = hemosim.load_network()
     anatomy = circulation.anatomy_of(fresh("paper", 1, seed), network)
-    model = assembly.prepare(anatomy, circulation.probes(network), SCHEMES["implicit"].for_means)[0]
+    model = assembly.prepare(
+        anatomy, circulation.problem_on(network).probes, SCHEMES["implicit"].for_means
+    )[0]
     compiled = numba.njit(stepping.beat, error_model="numpy")
     compiled(model)
     code = compiled.inspect_asm(compiled.signatures[0])

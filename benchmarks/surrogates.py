@@ -57,9 +57,9 @@ def flow_increase(model: Any, seed: int) -> None:
         assert entry.patient, entry.errors
         uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
         draws = propagation.propagate(
-            surgery.Case(uncertainty, WithSolverFallback(model, solver)), 2048, "sobol", seed
+            surgery.Operation(uncertainty, WithSolverFallback(model, solver)), 2048, "sobol", seed
         )
-        exact = surgery.Case(uncertainty, WithSolverFallback(solver, solver)).outcomes(
+        exact = surgery.Operation(uncertainty, WithSolverFallback(solver, solver)).outcomes(
             draws.values[:128]
         )
         outlet = surgery.mca(entry.patient.operated_side)

@@ -13,6 +13,7 @@ from hemosim.io import pages
 from hemosim.network import Array
 from hemosim.schemes import SCHEMES
 from hemosim.schemes.implicit import assembly
+from hemosim.schemes.solution import Probe
 from tests.support import flow_oracles
 from tests.support.environment import SHARED
 
@@ -139,7 +140,10 @@ def ageing() -> None:
     rows = []
     for age in AGES:
         run = assembly.run(
-            as_drawn(network, [age]), ends, SCHEMES["implicit"].for_waveforms, record=True
+            as_drawn(network, [age]),
+            list(map(Probe, ends)),
+            SCHEMES["implicit"].for_waveforms,
+            keep_traces=True,
         )
         carotid, femoral, arm = run.pressure_trace.T
         rows.append(

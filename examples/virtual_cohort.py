@@ -18,7 +18,7 @@ from hemosim.io.tables import write_table
 from uq.patients import propagation
 from uq.patients.patient import Patient, Stenosis
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.surgery import THRESHOLD_PERCENT, Case, mca
+from uq.patients.surgery import THRESHOLD_PERCENT, Operation, mca
 from uq.patients.uncertainty import Uncertainty
 
 DRAWS = 1000
@@ -42,7 +42,7 @@ population = Patient(
 network = hemosim.load_network()
 uncertainty = Uncertainty(population, network.viscosity)
 model = WithSolverFallback(surrogate.load(), Solver(network))
-draws = propagation.propagate(Case(uncertainty, model), DRAWS, "random", seed=0)
+draws = propagation.propagate(Operation(uncertainty, model), DRAWS, "random", seed=0)
 doubled = draws.outcomes.increase[:, mca("left")] > THRESHOLD_PERCENT
 table = np.column_stack([draws.values, doubled])[draws.outcomes.matched]
 columns = [quantity.name for quantity in uncertainty.drawn]

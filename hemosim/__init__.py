@@ -4,11 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # what editors and type checkers see
-    from hemosim.cerebral.circulation import Result, solve
+    from hemosim.cerebral.circulation import solve
     from hemosim.cerebral.variables import INPUTS, OUTPUTS, typical_inputs
     from hemosim.errors import InputError, Rejected
     from hemosim.formats import load_network
     from hemosim.network import Network
+    from hemosim.problems.files import load_problem
+    from hemosim.problems.problem import Problem
+    from hemosim.problems.result import Result
     from hemosim.schemes.resolution import Resolution
     from hemosim.status import Status
     from hemosim.waveforms import Waveforms, simulate
@@ -19,12 +22,14 @@ __all__ = [
     "OUTPUTS",
     "InputError",
     "Network",
+    "Problem",
     "Rejected",
     "Resolution",
     "Result",
     "Status",
     "Waveforms",
     "load_network",
+    "load_problem",
     "simulate",
     "solve",
     "typical_inputs",
@@ -39,6 +44,7 @@ _HOMES = (
     "network",
     "formats",
     "cerebral.circulation",
+    "problems.files",
     "waveforms",
 )
 

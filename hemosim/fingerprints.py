@@ -50,6 +50,16 @@ def describe(network: "Network") -> Description:
         "outlets": [_outlet(outlet) for outlet in network.outlets],
         "loop": _loop(network.loop) if network.loop else None,
         "inflow": _inflow(network.inflow) if network.inflow else None,
+        "stenoses": [
+            (each.name, each.vessel, each.position, each.length, each.ratio, each.kt)
+            for each in network.stenoses
+        ]
+        or None,
+        "links": [
+            (each.name, *each.source, *each.target, each.resistance, each.inertance)
+            for each in network.links
+        ]
+        or None,
     }
 
 

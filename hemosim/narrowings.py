@@ -92,7 +92,6 @@ def narrowing_notes(network: Network, skipped: Collection[str] = ()) -> list[str
     places = ", ".join(f"{name} ({100 * reduction:.0f} %)" for name, reduction in found.items())
     return [
         "A drawn narrowing has no separation loss, so the pressure drop is far too low if it is a "
-        f"stenosis: {places}. A network file cannot declare a stenosis. The closed loop takes one "
-        "in each internal carotid: `stenoses:` in a patient file (simulate patient=FILE), or the "
-        "inputs `right.*` and `left.*`."
+        f"stenosis: {places}. Draw the healthy vessel, and declare the lesion under `stenoses:` in "
+        "a network file of ours or in a problem file."
     ]

@@ -86,6 +86,10 @@ class Compartment:
     atrium_elastance: float = 0.0  # likewise for the atria
     strain_rate_factor: float = 0.0
 
+    @property
+    def is_chamber(self) -> bool:
+        return self.strain_rate_factor + self.ventricle_elastance + self.atrium_elastance > 0
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -145,6 +149,36 @@ class Inflow:
 
 
 @dataclass(frozen=True)
+class Stenosis:
+    """A lesion with the law of `physics.stenosis`. `position` is a share of its vessel's length."""
+
+    name: str
+    vessel: int
+    position: float
+    length: float
+    ratio: float  # the share of the diameter that is lost
+    kt: float
+
+
+class Terminal(NamedTuple):
+    """Where a link ends: a node, or the bed of the outlet with that index, between R1 and R2."""
+
+    number: int
+    is_bed: bool
+
+
+@dataclass(frozen=True)
+class Link:
+    """L Q' + R Q = H_source - H_target, for a path too fine to draw, like a net of collaterals."""
+
+    name: str
+    source: Terminal
+    target: Terminal
+    resistance: float
+    inertance: float = 0.0
+
+
+@dataclass(frozen=True)
 class Network:
     """Vessels and their outlets, driven by either a `loop` or an `inflow`."""
 
@@ -156,6 +190,8 @@ class Network:
     linear_taper: bool  # otherwise radii change geometrically along a vessel
     loop: Loop | None = None
     inflow: Inflow | None = None
+    stenoses: tuple[Stenosis, ...] = ()
+    links: tuple[Link, ...] = ()
     source: str = field(default="", repr=False, compare=False)
     notes: tuple[str, ...] = field(default=(), repr=False, compare=False)  # on how it was read
 
@@ -171,18 +207,23 @@ class Network:
         """Whether a data set or model, of this release or an earlier one, has this physics."""
         if stored == self.fingerprint:
             return True
+        if self.stenoses or self.links:  # release 0.1.0 had neither
+            return False
         return str(stored) in legacy_fingerprints.old_fingerprints(self)
 
-    @property
-    def friction(self) -> Array:
-        """For each vessel, f in the force per volume f U / A."""
-        return column(self.vessels, "friction_factor") * np.pi * self.viscosity
+    @cached_property
+    def at_junction(self) -> NDArray[np.bool_]:
+        """Which outlets sit where vessels meet. They see the total pressure, not the static."""
+        degrees = node_degrees(self.vessels)
+        return np.array([degrees[outlet.node] > 1 for outlet in self.outlets], bool)
+
+    def terminal_node(self, terminal: Terminal) -> int:
+        """The node that a link's end lies on, or behind."""
+        return self.outlets[terminal.number].node if terminal.is_bed else terminal.number
 
     @property
-    def max_stiffness(self) -> Array:
-        """For each vessel, the beta = 2 rho c^2 at which its wall has its highest wave speed."""
-        speed = np.array([vessel.wall.max_wave_speed for vessel in self.vessels])
-        return 2 * self.density * speed**2
+    def terminals(self) -> list[Terminal]:
+        return [end for link in self.links for end in (link.source, link.target)]
 
     @cached_property
     def names(self) -> list[str]:
@@ -222,6 +263,7 @@ def check(network: Network) -> Network:
 def _vessel_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
     degrees = node_degrees(network.vessels)
     closed = {outlet.node for outlet in network.outlets}.union(inlets)
+    closed.update(map(network.terminal_node, network.terminals))
     reached = _reachable(network, inlets[0])
     problems = [
         f"{name}: two vessels have this name"
@@ -243,11 +285,14 @@ def _vessel_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
 
 def _boundary_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
     degrees = node_degrees(network.vessels)
+    taken = Counter([*inlets, *(outlet.node for outlet in network.outlets)])
     problems = []
     for outlet in network.outlets:
-        if degrees[outlet.node] > 1:
-            name = network.names[outlet.vessel]
+        name = network.names[outlet.vessel]
+        if degrees[outlet.node] > 1 and outlet.reflection is not None:
             problems.append(f"{name}: has an outlet, but other vessels join node {outlet.node}")
+        if taken[outlet.node] > 1:
+            problems.append(f"{name}: has an outlet on node {outlet.node}, which is taken already")
     for node in inlets:
         if degrees[node] != 1:
             problems.append(f"node {node}: exactly one vessel must join the inlet")
@@ -256,9 +301,14 @@ def _boundary_problems(network: Network, inlets: tuple[int, ...]) -> list[str]:
 
 def _reachable(network: Network, start: int) -> set[int]:
     joined = defaultdict(set)
-    for vessel in network.vessels:
-        joined[vessel.start].add(vessel.end)
-        joined[vessel.end].add(vessel.start)
+    pairs = [(vessel.start, vessel.end) for vessel in network.vessels]
+    pairs += [
+        (network.terminal_node(link.source), network.terminal_node(link.target))
+        for link in network.links
+    ]
+    for one, other in pairs:
+        joined[one].add(other)
+        joined[other].add(one)
     reached = set()
     front = {start}
     while front:

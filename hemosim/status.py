@@ -11,6 +11,7 @@ class Status(IntEnum):
     NOT_PERIODIC = 2
     NEGATIVE_PRESSURE = 3
     REVERSED_OUTLET = 4
+    NOT_ACCEPTED = 5  # an output lies outside the range that the problem accepts
 
     @property
     def label(self) -> str:

@@ -14,7 +14,7 @@ from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.schemes import DEFAULT_SCHEME, Scheme, scheme_named
 from hemosim.schemes.resolution import Resolution
-from hemosim.schemes.solution import MAX_TRACE_VALUES, Solution
+from hemosim.schemes.solution import MAX_TRACE_VALUES, Probe, Solution
 from hemosim.status import Status
 
 # Our choice: about the gap between 1D and 3D results in the published benchmarks.
@@ -83,15 +83,15 @@ def _anatomy(network: Network, inputs: variables.Inputs | None) -> Anatomy:
     if inputs is None:
         return as_drawn(network)
     rows = variables.as_inputs(inputs)
-    anatomy = circulation.anatomy_of(rows, circulation.closed_loop(network))
+    anatomy = circulation.anatomy_of(rows, circulation.as_closed_loop(network))
     if len(anatomy) != 1:
         raise InputError(f"inputs: waveforms are for one row at a time, not {len(anatomy)}")
     return anatomy
 
 
 def _record(solver: Scheme, anatomy: Anatomy, resolution: Resolution) -> Solution:
-    every_vessel = list(range(len(anatomy.network.vessels)))
-    return solver.run(anatomy, every_vessel, resolution, record=True)
+    every_vessel = [Probe(vessel) for vessel in range(len(anatomy.network.vessels))]
+    return solver.run(anatomy, every_vessel, resolution, keep_traces=True)
 
 
 def _refine(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hemosim.errors import InputError
-from hemosim.io import tables
+from hemosim.io import columns, tables
 
 Groups = dict[str, dict[str, str]]  # for each grouping, the group of each subject that has one
 
@@ -20,7 +20,7 @@ def read_groups(path: str | Path, subjects: list[str]) -> tuple[Groups, list[str
         if tables.is_set_aside(key):
             notes.append(f"Column {heading} was left out.")
         elif key != "id":
-            names, column_notes = tables.words(table, key)
+            names, column_notes = columns.category_labels(table, key)
             groups[key] = {subject: name for subject, name in zip(ids, names, strict=True) if name}
             notes += column_notes
     return groups, notes

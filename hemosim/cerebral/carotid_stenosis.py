@@ -6,7 +6,7 @@ from hemosim import units
 from hemosim.cerebral import variables
 from hemosim.network import Array, Network
 from hemosim.physics import stenosis
-from hemosim.physics.stenosis import KU, LENGTH_MM
+from hemosim.physics.stenosis import DEFAULT_LENGTH_MM, KU
 
 # Chosen far beyond shut, to keep single precision finite.
 MAX_RESISTANCE = 1e9  # mmHg s/mL
@@ -24,6 +24,6 @@ def coefficients(inputs: Array, network: Network) -> tuple[Array, Array, Array]:
     resistance = np.minimum(inputs[:, variables.VISCOUS], MAX_RESISTANCE)
     loss = stenosis.separation_loss(area, ratio, inputs[:, variables.KT], network.density)
     loss = np.minimum(loss, MAX_LOSS)
-    inertance = KU * network.density * LENGTH_MM * units.MM / area
+    inertance = KU * network.density * DEFAULT_LENGTH_MM * units.MM / area
     inertance = np.where(variables.intact(inputs), 0.0, inertance)
     return resistance, loss, inertance

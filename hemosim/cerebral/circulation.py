@@ -1,51 +1,40 @@
 """`solve`: from the 60 inputs to the mean flows and pressures of the closed loop."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from hemosim import units
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.cerebral import carotid_stenosis, variables
 from hemosim.errors import InputError
 from hemosim.formats import load_network
+from hemosim.io.named_rows import Rows
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
+from hemosim.problems.batch import BatchProblem
+from hemosim.problems.outputs import parse_output
+from hemosim.problems.result import Result
 from hemosim.schemes import DEFAULT_SCHEME, scheme_named
 from hemosim.schemes.resolution import Resolution
 
 # A scheme's usual steps a beat are verified for our own network only; with another heart rate they
 # err tenfold. So an edited network gets at least this many.
 EDITED_NETWORK_STEPS = 200
-CHUNK = 512  # samples set up at once, which bounds the memory
 
 
-@dataclass(frozen=True)
-class Result:
-    """`outputs` is (n, 45); `status` is (n,), a `Status` for each run; `beats` is what each took.
-
-    Outputs are NaN where a run did not reach a periodic state.
-    """
-
-    outputs: Array
-    status: NDArray[np.uint8]
-    beats: NDArray[np.int64]
-
-
-def closed_loop(network: Network | str | Path | None) -> Network:
+def as_closed_loop(network: Network | str | Path | None) -> Network:
     """The network, loaded if need be, once it is known to fit the 60 inputs."""
     network = network if isinstance(network, Network) else load_network(network)
     if network.loop is None:
-        raise InputError(f"{network.source}: not a closed loop; only `simulate` takes openBF files")
+        raise InputError(f"{network.source}: not a closed loop; use `simulate`, or a problem file")
     # Each raises if the network lacks a vessel or an outlet that it looks for.
-    probes(network)
+    _observed(network)
     circle_outlets(network)
     return network
 
 
-def probes(network: Network) -> list[int]:
+def _observed(network: Network) -> list[int]:
     """The vessels that the outputs are read in: the 22 arteries, then the arm."""
     return [network.index(name) for name in [*variables.ARTERIES, "arm"]]
 
@@ -61,7 +50,7 @@ def circle_outlets(network: Network) -> list[int]:
 def anatomy_of(inputs: Array, network: Network) -> Anatomy:
     """The network at each sample's age, with the inputs laid over it."""
     anatomy = as_drawn(network, inputs[:, variables.AGE])
-    arteries = probes(network)[:-1]
+    arteries = _observed(network)[:-1]
     circle = circle_outlets(network)
     anatomy.length[:, arteries] = inputs[:, variables.LENGTHS] * units.MM
     radius = inputs[:, variables.DIAMETERS] * (units.MM / 2)
@@ -107,6 +96,28 @@ def resolution_for_means(network: Network, scheme: str) -> Resolution:
     return replace(usual, steps=max(usual.steps, EDITED_NETWORK_STEPS))
 
 
+class CerebralProblem(BatchProblem):
+    """The paper's model. Its ranges and rules for drawing inputs are in `designs`."""
+
+    def __init__(self, network: Network) -> None:
+        outputs = [parse_output(name, network) for name in variables.OUTPUTS]
+        super().__init__(network, outputs, accept={})
+
+    def as_rows(self, rows: Rows) -> Array:
+        return variables.as_inputs(rows)
+
+    def anatomy(self, rows: Array) -> Anatomy:
+        return anatomy_of(rows, self.network)
+
+    def resolution(self, scheme: str = DEFAULT_SCHEME) -> Resolution:
+        return resolution_for_means(self.network, scheme)
+
+
+@lru_cache(maxsize=4)
+def problem_on(network: Network) -> CerebralProblem:
+    return CerebralProblem(network)
+
+
 def solve(
     inputs: variables.Inputs,
     network: Network | str | Path | None = None,
@@ -114,24 +125,4 @@ def solve(
     resolution: Resolution | None = None,
 ) -> Result:
     """Run each row of `inputs` to its periodic state, on one core and without the GIL."""
-    solver = scheme_named(scheme).run
-    inputs = variables.as_inputs(inputs)
-    network = closed_loop(network)
-    resolution = resolution or resolution_for_means(network, scheme)
-    count = len(inputs)
-    result = Result(
-        outputs=np.empty((count, len(variables.OUTPUTS))),
-        status=np.empty(count, np.uint8),
-        beats=np.empty(count, np.int64),
-    )
-    for first in range(0, count, CHUNK):
-        chunk = slice(first, first + CHUNK)
-        anatomy = anatomy_of(inputs[chunk], network)
-        run = solver(anatomy, probes(network), resolution)
-        flow_ml_min = run.flow[:, :-1] / units.ML_MIN  # the arm's is no output
-        outputs = np.hstack([flow_ml_min, run.pressure])
-        periodic = run.change <= resolution.tolerance_mmhg
-        result.outputs[chunk] = np.where(periodic[:, None], outputs, np.nan)
-        result.status[chunk] = run.status(resolution.tolerance_mmhg)
-        result.beats[chunk] = run.beats
-    return result
+    return problem_on(as_closed_loop(network)).solve(inputs, scheme, resolution)

@@ -1,11 +1,12 @@
-"""`load_network`, which tells our closed-loop file from openBF's and names other formats."""
+"""`load_network`, which tells our two kinds of file from openBF's, and names other formats."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from hemosim.errors import InputError
-from hemosim.formats import closed_loop, openbf
+from hemosim.formats import closed_loop, open_network, openbf
 from hemosim.io.text import read_text
 from hemosim.io.yaml_files import parse_yaml
 from hemosim.network import Network, check
@@ -21,29 +22,35 @@ FOREIGN = {
 }
 
 
-def load_network(path: str | Path | None = None) -> Network:
-    """The network in a file of either format; without a path, the 83-artery closed loop."""
+def load_network(path: str | Path | Mapping[str, object] | None = None) -> Network:
+    """The network in a file, or in a mapping with a file's keys; by default, the closed loop."""
     if path is None:
         return _default()
+    if isinstance(path, Mapping):
+        return _read(path, Path("network"))
     return parse_network(read_text(path), path)
+
+
+def _read(content: Mapping[str, object], path: Path) -> Network:
+    keys = {key.casefold() for key in content}
+    if keys.isdisjoint({"format_version", "arteries"}):
+        return check(openbf.read(content, path))
+    read = open_network.read if "inflow" in keys else closed_loop.read
+    return check(read(content, path))
 
 
 def parse_network(text: str, path: str | Path) -> Network:
     """`path` names the text in messages, and is where its inlet files are looked for."""
     path = Path(path)
     try:
-        content = parse_yaml(text, path)
-        keys = {key.casefold() for key in content}
-        is_closed_loop = "format_version" in keys or "arteries" in keys
-        read = closed_loop.read if is_closed_loop else openbf.read
-        return check(read(content, path))
+        return _read(parse_yaml(text, path), path)
     except InputError:
         # Only now, so that a sound file is never refused for a word in a comment.
         for name, pattern in FOREIGN.items():
             if re.search(pattern, text, re.MULTILINE):
                 raise InputError(
                     f"{path}: this format is {name}, which hemosim does not read; "
-                    "write the network in openBF's YAML, or edit a copy of our closed loop"
+                    "write the network in our own format, or in openBF's YAML"
                 ) from None
         raise
 

@@ -17,6 +17,7 @@ from hemosim.formats.closed_loop_keys import (
     OutflowKeys,
     RootKeys,
 )
+from hemosim.formats.elements import with_elements
 from hemosim.io.schema import validated
 from hemosim.network import Compartment, Connection, Loop, Network, Outlet, Vessel, Wall
 
@@ -26,7 +27,7 @@ Stage = tuple[Compartment, OutflowKeys]  # a compartment, and the way out of it
 
 def read(content: Mapping[str, object], path: Path) -> Network:
     file = validated(FileKeys, content, path)
-    return Network(
+    network = Network(
         vessels=tuple(_vessel(artery, file, path) for artery in file.arteries),
         outlets=_outlets(file),
         density=file.blood.density_kg_m3 * units.KG_M3,
@@ -36,6 +37,7 @@ def read(content: Mapping[str, object], path: Path) -> Network:
         loop=_loop(file, path),
         source=str(path),
     )
+    return with_elements(network, file, path)
 
 
 def _outlets(file: FileKeys) -> tuple[Outlet, ...]:

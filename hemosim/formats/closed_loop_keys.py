@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from hemosim.formats.elements import ElementKeys
 from hemosim.formats.sizes import plausible
 from hemosim.io.schema import Strict
 from hemosim.network import MAX_VESSELS
@@ -111,7 +112,7 @@ class HeartKeys(Strict):
     aortic_root: RootKeys
 
 
-class FileKeys(Strict):
+class FileKeys(ElementKeys):
     format_version: Literal["1"]
     blood: BloodKeys
     wall: WallKeys

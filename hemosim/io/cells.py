@@ -37,7 +37,7 @@ _WITH_UNIT = re.compile(rf"(?P<digits>{_GROUPED}(?![\de.,])|{NUMBER})\s*(?P<unit
 _LONGEST_NUMBER = 400  # characters; the pattern is never tried on a longer cell
 
 
-def tidy(text: str) -> str:
+def normal_text(text: str) -> str:
     """In lower case, with plain digits, spaces and minus signs."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     plain = plain.replace("−", "-").replace("’", "'")  # NFKC leaves these two
@@ -46,12 +46,12 @@ def tidy(text: str) -> str:
 
 def normal_key(text: str) -> str:
     """A heading or key, whatever its letter case and spacing."""
-    parts = [part.strip() for part in tidy(text).split(".")]
+    parts = [part.strip() for part in normal_text(text).split(".")]
     return re.sub(r"[\s-]+", "_", ".".join(parts))
 
 
 def is_blank(text: str) -> bool:
-    return tidy(text) in BLANKS
+    return normal_text(text) in BLANKS
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Numeral:
 
 def numeral(text: str) -> Numeral | None:
     """The number in a cell, or None if the cell holds anything else."""
-    match = _WITH_UNIT.fullmatch(tidy(text)) if len(text) <= _LONGEST_NUMBER else None
+    match = _WITH_UNIT.fullmatch(normal_text(text)) if len(text) <= _LONGEST_NUMBER else None
     if not match:
         return None
     digits = match["digits"]

@@ -8,8 +8,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hemosim.errors import InputError, suggestion
+
+# Plain rows, or columns by name. Data frames and the like count as plain to a type checker.
+Rows = ArrayLike | Mapping[str, ArrayLike]
 
 NAMES_SHOWN = 3  # for each kind of fault
 
@@ -33,7 +37,7 @@ def in_order(values: Any, expected: Sequence[str], label: str, names_in: str = "
                 order = [names.index(name) for name in expected]
                 return values.transpose(..., axis).values[..., order]
         return values
-    names = _column_names(values)
+    names = column_names(values)
     if not any(isinstance(name, str) for name in names):  # pandas numbers unnamed columns
         return values
     _check_names(names, expected, label, names_in)
@@ -46,7 +50,7 @@ def _is_data_array(values: object) -> bool:
     return hasattr(values, "coords") and hasattr(values, "dims") and not isinstance(values, Mapping)
 
 
-def _column_names(values: object) -> list[Hashable]:
+def column_names(values: object) -> list[Hashable]:
     """Of a mapping, a series, a data frame, an Arrow table or a structured array."""
     if hasattr(values, "keys"):
         return list(values.keys())

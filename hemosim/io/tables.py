@@ -1,7 +1,6 @@
 """The one reader and writer of tables: CSV and xlsx as people really save them."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hemosim.errors import InputError, listing
-from hemosim.io import cells, delimited, row_rules
+from hemosim.io import delimited, row_rules
 from hemosim.io.atomic import replacing
 from hemosim.io.row_rules import IsHeader
 from hemosim.io.sheet import HEADER_WITHIN, MAX_COLUMNS, MAX_ROWS, Cell, Line, Sheet
@@ -19,7 +18,6 @@ from hemosim.io.text import read_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
-_PLUSES = re.compile(r"\(?\++\)?|\+/-|±")  # grades, among which a dash is the lowest
 
 
 class NoTable(InputError):
@@ -110,53 +108,6 @@ def read_table(path: str | Path, is_header: IsHeader, expected: str) -> Table:
         if row.fault:
             raise InputError(f"{row.place}: {row.fault}")
     return table
-
-
-def words(table: Table, key: str, is_outcome: bool = False) -> tuple[list[str], list[str]]:
-    """A column's cells with one spelling for each meaning, "" for a gap; and notes for the report.
-
-    A dash is a gap, but beside plus signs it means no. Where every cell is a tick or empty, an
-    empty one means no.
-    """
-    heading = table.headings[key]
-    texts = [cells.tidy(row.text(key)) for row in table.rows]
-    texts = ["-" if text in cells.DASHES else text for text in texts]
-    noes = _blanks_that_mean_no(set(texts), is_outcome)
-
-    notes = []
-    if noes & set(texts):
-        blank = "an empty cell" if "" in noes else "a dash"
-        notes.append(f"In {heading}, {blank} means no.")
-    missing = cells.BLANKS - noes
-    gaps = Counter(text for text in texts if text and text in missing)
-    notes += [f"In {heading}, {text!r} is missing, {count} times." for text, count in gaps.items()]
-
-    meanings = dict.fromkeys(missing, "") | dict.fromkeys(noes, "no")
-    texts = [meanings.get(text, text) for text in texts]
-    return _as_yes_or_no(texts), notes
-
-
-def _blanks_that_mean_no(texts: set[str], is_outcome: bool) -> set[str]:
-    """A dash or the empty text, if the rest of the column gives it that meaning."""
-    marks = texts - cells.BLANKS
-    # An outcome that is 1 or empty may be unknown where it is empty.
-    ticks = cells.TICKS if is_outcome and "-" not in texts else cells.YES | {"1"}
-    noes = set()
-    if any(map(_PLUSES.fullmatch, marks)):
-        noes.add("-")
-    if marks and marks <= ticks and not noes & texts:
-        noes.add("-" if "-" in texts else "")
-    return noes
-
-
-def _as_yes_or_no(texts: list[str]) -> list[str]:
-    """Only if every cell is an answer. 0 and 1 count as answers beside words, but not alone."""
-    answers = cells.YES | cells.NO
-    present = set(texts)
-    if not present & answers or not present <= answers | {"0", "1", ""}:
-        return texts
-    yeses = cells.YES | {"1"}
-    return [text and ("yes" if text in yeses else "no") for text in texts]
 
 
 def _text_sheet(path: Path, is_header: IsHeader) -> list[Sheet]:

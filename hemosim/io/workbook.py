@@ -111,7 +111,7 @@ def _cell(worksheet: ReadOnlyWorksheet, entry: dict[str, Any]) -> Cell:
     else:
         # A unit that the format displays is part of the value: 0.3 cm is not 0.3 mm.
         label = number_formats.label(number_format, value)
-        unit = cells.UNITS.get(cells.tidy(label), "")
+        unit = cells.UNITS.get(cells.normal_text(label), "")
         text = f"{number_formats.in_full(value)} {unit}".strip()
     shown = number_formats.shown_number(number_format, value)
     return Cell(text, shown, stored_number=True, formula=is_formula)

@@ -35,7 +35,7 @@ class Order(NamedTuple):
     edges: int  # with the fill-in
 
 
-def indices(rows: ArrayLike, columns: int) -> NDArray[np.uint32]:
+def index_table(rows: ArrayLike, columns: int) -> NDArray[np.uint32]:
     """An index table for kernels; unsigned, so that Numba emits no test for negative indices."""
     return np.array(rows, np.uint32, order="C").reshape(-1, columns)
 
@@ -67,11 +67,11 @@ def plan(nodes: int, ends: NDArray[np.integer]) -> Order:
             meshes.append((star[a], star[b], neighbours[a][b]))
         pivots.append((node, first_spoke, len(spokes), first_mesh, len(meshes)))
     return Order(
-        leaves=indices(leaves, 3),
-        pivots=indices(pivots, 5),
-        spokes=indices(spokes, 2),
-        meshes=indices(meshes, 3),
-        merges=indices(merges, 2),
+        leaves=index_table(leaves, 3),
+        pivots=index_table(pivots, 5),
+        spokes=index_table(spokes, 2),
+        meshes=index_table(meshes, 3),
+        merges=index_table(merges, 2),
         graph_edges=len(ends),
         edges=edges,
     )

@@ -32,7 +32,7 @@ Operation = Callable[..., Any]
 
 # Nothing calls these from C, and a wrapper is slow to compile.
 _UNWRAPPED = {"no_cfunc_wrapper": True}
-RUN = 8  # lanes that `load` and `store` move
+LOAD_WIDTH = 8  # lanes that `load` and `store` move
 _ALIGNMENT = 4  # bytes that LLVM may assume: those of one float32, since a run starts anywhere
 
 
@@ -93,19 +93,19 @@ def _run_pointer(
     array, index = signature.args[:2]
     data = context.make_array(array)(context, builder, args[0]).data
     start = builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
-    return builder.bitcast(start, LanesType(array.dtype, RUN).llvm.as_pointer())
+    return builder.bitcast(start, LanesType(array.dtype, LOAD_WIDTH).llvm.as_pointer())
 
 
 @intrinsic
 def load(_: Context, array: types.Array, index: types.Integer) -> Intrinsic:
-    """RUN neighbouring numbers of a contiguous array, from the flat `index` on, as lanes."""
+    """LOAD_WIDTH neighbouring numbers of a contiguous array, from the flat `index` on, as lanes."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
     ) -> ir.Value:
         return builder.load(_run_pointer(context, builder, signature, args), align=_ALIGNMENT)
 
-    return LanesType(array.dtype, RUN)(array, index), generate
+    return LanesType(array.dtype, LOAD_WIDTH)(array, index), generate
 
 
 @intrinsic

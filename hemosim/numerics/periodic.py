@@ -30,6 +30,8 @@ class Stream(NamedTuple):
     inputs: NDArray[np.floating]  # (sample, input row); state that is not among them starts at zero
     mean_rows: NDArray[np.int64]
     means: NDArray[np.float64]  # (sample, mean row)
+    first_trace_row: int  # from there on, the rows go by step and then by channel
+    traces: NDArray[np.floating]  # (sample, channel, step), of the last beat
     beats: NDArray[np.int64]
     change: NDArray[np.float64]  # largest weighted change of the watched state over the last beat
     tolerance: float
@@ -40,6 +42,7 @@ def prepare(
     space: Workspace,
     sample_values: dict[str, NDArray[np.float64]],
     samples: int,
+    trace_shape: tuple[int, int],
     watched: dict[str, float],
     tolerance: float,
     max_beats: int,
@@ -47,6 +50,7 @@ def prepare(
     """Both dictionaries are keyed `table.field`.
 
     sample_values  coefficients and initial state, as (sample, record)
+    trace_shape    the channels and steps of the table `trace`
     watched        the weights of the fields whose change over a beat decides convergence
     """
     mean_rows = space.rows("means", "value")
@@ -57,12 +61,15 @@ def prepare(
         inputs=inputs,
         mean_rows=mean_rows,
         means=np.empty((samples, len(mean_rows))),
+        first_trace_row=space.first_row("trace"),
+        traces=np.empty((samples, *trace_shape), space.packing.dtype),
         beats=np.empty(samples, np.int64),
         change=np.empty(samples),
         tolerance=float(tolerance),
         max_beats=max_beats,
     )
     # The means are mixed with the state, so that they too are extrapolated to the fixed point.
+    # Traces are not: there are too many, and the last beat is within the tolerance as it is.
     mixed_rows = np.concatenate([space.state_rows(), mean_rows])
     return stream, anderson.mixer_for(space, mixed_rows, watched)
 
@@ -74,6 +81,17 @@ def _start_sample(stream: Stream, mixer: Mixer, sample: int, lane: int) -> None:
     for i in range(len(stream.input_rows)):
         stream.flat[stream.input_rows[i], lane] = stream.inputs[sample, i]
     mixer.progress_by_lane[BEATS_DONE, lane] = 0.0
+
+
+@inline
+def _keep_results(stream: Stream, sample: int, lane: int) -> None:
+    for i in range(len(stream.mean_rows)):
+        stream.means[sample, i] = stream.flat[stream.mean_rows[i], lane]
+    _, channels, steps = stream.traces.shape
+    for step in range(steps):
+        first = stream.first_trace_row + step * channels
+        for channel in range(channels):
+            stream.traces[sample, channel, step] = stream.flat[first + channel, lane]
 
 
 @numba.njit(inline="always")
@@ -107,8 +125,7 @@ def settle(advance: Callable[[System], None], system: System, stream: Stream, mi
             unsettled = stream.tolerance < change < np.inf
             if sample == VACANT or (unsettled and beats < stream.max_beats):
                 continue
-            for i in range(len(stream.mean_rows)):
-                stream.means[sample, i] = stream.flat[stream.mean_rows[i], lane]
+            _keep_results(stream, sample, lane)
             stream.beats[sample] = beats
             stream.change[sample] = change
             occupant[lane] = VACANT

@@ -27,27 +27,27 @@ DOUBLE = Packing("float64", VECTOR_BYTES // 8)
 
 
 def packing_for(precision: str, alone: bool) -> Packing:
-    """A sample that runs `alone` needs one lane."""
+    """A sample that runs `alone` needs one lane. That is another kernel to compile, so only in double."""
     packing = SINGLE if precision == "single" else DOUBLE
-    return Packing(packing.dtype, 1) if alone else packing
+    return Packing(packing.dtype, 1) if alone and packing is DOUBLE else packing
 
 
 @dataclass(frozen=True)
 class Fields:
     """The fields of a table as space-separated names.
 
-    given    constants of a sample
-    state    what one beat hands to the next
-    scratch  anything else
+    constants  of a sample
+    state      what one beat hands to the next
+    scratch    anything else
     """
 
-    given: str = ""
+    constants: str = ""
     state: str = ""
     scratch: str = ""
 
     @property
     def names(self) -> list[str]:
-        return f"{self.given} {self.state} {self.scratch}".split()
+        return f"{self.constants} {self.state} {self.scratch}".split()
 
 
 VALUES = Fields(scratch="value")
@@ -86,6 +86,9 @@ class Workspace:
         """The whole buffer as one table with the field `value`."""
         return self._view(self.flat, VALUES.names)
 
+    def first_row(self, table: str) -> int:
+        return self._first_row[table]
+
     def rows(self, table: str, field: str) -> NDArray[np.int64]:
         """Where a field lies in `flat`."""
         fields, count = self._layout[table]
@@ -102,10 +105,24 @@ class Workspace:
         ]
         return np.sort(np.concatenate(rows))
 
+    def _is_constant(self, key: str) -> bool:
+        table, field = key.split(".")
+        return field in self._layout[table][0].constants.split()
+
     def gather(
         self, values: Mapping[str, NDArray[np.float64]], samples: int
     ) -> tuple[NDArray[np.int64], NDArray[np.floating]]:
-        """Turn arrays (sample, record), keyed `table.field`, into rows of `flat` and their values."""
+        """Turn arrays (sample, record), keyed `table.field`, into rows of `flat` and their values.
+
+        A constant with one row for all samples goes into every lane now, and is not returned.
+        """
+        shared = {
+            key for key, block in values.items() if len(block) == 1 and self._is_constant(key)
+        }
+        with np.errstate(over="ignore"):
+            for key in shared:
+                self.flat[self.rows(*key.split("."))] = values[key].T
+        values = {key: block for key, block in values.items() if key not in shared}
         rows = [self.rows(*key.split(".")) for key in values]
         blocks = [
             np.broadcast_to(block, (samples, len(places)))

@@ -16,7 +16,7 @@ from hemosim.physics.bernoulli import dynamic_pressure
 KT_DEFAULT = 1.52
 KT_RANGE = (1.0, 2.699)
 KU = 1.2
-LENGTH_MM = 10.0  # Ls in the inertial term, and of a lesion whose length is not known
+DEFAULT_LENGTH_MM = 10.0  # Ls in the inertial term, and of a lesion whose length is not known
 
 
 @inline
@@ -33,7 +33,7 @@ def separation_loss(area: Lanes, ratio: Lanes, k_t: Lanes, density: float) -> La
     return k_t * dynamic_pressure(slowing, density)
 
 
-def resistance_per_mm(throat_mm: Lanes, distal_mm: Lanes, viscosity: float) -> Lanes:
+def resistance_per_mm(throat_mm: Lanes, distal_mm: Lanes, viscosity: Lanes) -> Lanes:
     """Rv of a lesion 1 mm long whose diameter is one period of a cosine [mmHg s/mL].
 
     Rv is the integral of Poiseuille's 128 mu / (pi D^4). With D = a + b cos(t), the mean of D^-4

@@ -97,7 +97,9 @@ def simulate(
         scenario, velocity_m_s=velocity_m_s, depth_mm=depth_mm, regeneration_days=regeneration_days
     )
     stented = stent.deploy(depth_mm, settings.max_hoop_strain)
-    tissue = growth.Tissue.of(stented, np.random.default_rng(seed), settings.force_tolerance)
+    tissue = growth.Tissue.from_agents(
+        stented, np.random.default_rng(seed), settings.force_tolerance
+    )
     total = len(stented)
     growth.injure(tissue, total)
     flow = Flow(velocity_m_s, settings.nodes_per_mm)

@@ -29,7 +29,7 @@ from numpy.typing import NDArray
 from hemosim.errors import Rejected
 from hemosim.network import Array
 from hemosim.numerics.jit import Kernel, inline
-from hemosim.numerics.lanes import RUN, Lanes, load, store, where
+from hemosim.numerics.lanes import LOAD_WIDTH, Lanes, load, store, where
 from hemosim.restenosis import lumen
 from hemosim.restenosis.agents import HALF_HEIGHT, LENGTH, LUMEN
 
@@ -157,7 +157,7 @@ def _step(f: Field, out: Field, lattice: Lattice) -> None:
     outlet_rho = excess_flux / (SOUND_SPEED * outlet_rows)
 
     for column in range(1, outlet + 1):
-        for row in range(lattice.first[column], lattice.end[column], RUN):
+        for row in range(lattice.first[column], lattice.end[column], LOAD_WIDTH):
             node = column * rows + row
             arrived = _arrivals(f, node, rows)
             inwards = (column == 1) - (column == outlet)
@@ -191,7 +191,7 @@ class Flow:
         self.nodes_per_mm = nodes_per_mm
         self.columns = round(LENGTH * nodes_per_mm)
         self.axis = int(HALF_HEIGHT * nodes_per_mm) + 3  # rows below it, with room for the wall
-        self.rows = 2 * self.axis + RUN  # the last run of lanes may reach past the wall
+        self.rows = 2 * self.axis + LOAD_WIDTH  # the last run of lanes may reach past the wall
         self.populations: Field = np.empty(0, np.float32)  # (copy, population, node)
         self.advance: Callable[[Field, Lattice, int], None] | None = None
         self.speed = 0.0  # `velocity_m_s` in nodes a step

@@ -46,7 +46,9 @@ class Tissue(NamedTuple):
     force_tolerance: float
 
     @classmethod
-    def of(cls, agents: Agents, random: np.random.Generator, force_tolerance: float) -> "Tissue":
+    def from_agents(
+        cls, agents: Agents, random: np.random.Generator, force_tolerance: float
+    ) -> "Tissue":
         with_room = np.zeros(CAPACITY, agents.dtype)
         with_room[: len(agents)] = agents
         draws = np.empty((CAPACITY, 2, 3))

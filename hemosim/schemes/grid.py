@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.anatomy import as_drawn
+from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
-from hemosim.network import Network
+from hemosim.network import Array, Network
 from hemosim.physics import tube_law
 
 # The most that log(radius) changes along a cell, for each millisecond of `cell_ms`. Our choice: at
@@ -15,20 +15,30 @@ TAPER_PER_MS = 0.05
 MAX_CELLS = 200_000
 
 
+def _transit_ms(anatomy: Anatomy) -> Array:
+    _, stiffness = anatomy.wall_at_middles()
+    return np.asarray(1e3 * anatomy.length / tube_law.wave_speed(stiffness, anatomy.density))
+
+
+def transit_margin(anatomy: Anatomy) -> tuple[float, ...]:
+    """By vessel, the slowest of these samples' waves over the drawn one's, in time taken."""
+    slowest = _transit_ms(anatomy).max(axis=0) / _transit_ms(as_drawn(anatomy.network))[0]
+    # Rounded, so that another CPU's last digits give the same grid.
+    return tuple(slowest.round(3).tolist())
+
+
 def cell_counts(
-    network: Network, cell_ms: float, even: bool, follow_taper: bool
+    network: Network, cell_ms: float, even: bool, follow_taper: bool, margin: tuple[float, ...] = ()
 ) -> NDArray[np.int64]:
-    """Cells of each vessel, from its size as drawn: every sample of a network has the same.
+    """Cells of each vessel, from its size as drawn and its `margin`: every sample of a network has the same.
 
     Even counts put a grid point at mid-vessel, which the waveforms of tapered vessels need.
     Without `follow_taper` a short cone would keep its two cells however small `cell_ms` became,
     and refining would not show its error.
     """
     anatomy = as_drawn(network)
-    _, stiffness = anatomy.wall_at_middles()
-    speed = tube_law.wave_speed(stiffness, network.density)
-    transit_ms = 1e3 * anatomy.length[0] / speed[0]
-    counts = np.ceil(transit_ms / cell_ms)
+    transit_ms = _transit_ms(anatomy)[0] * np.array(margin or 1.0)
+    counts = np.maximum(np.ceil(transit_ms / cell_ms), 1)
     if follow_taper:
         taper = np.abs(np.log(anatomy.radius_end[0] / anatomy.radius_start[0]))
         counts = np.maximum(counts, np.ceil(taper / (TAPER_PER_MS * cell_ms)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hemosim.anatomy import Anatomy
-from hemosim.network import Array, Network, column
+from hemosim.network import Array, column
 from hemosim.schemes import records
 
 LEAST_RESISTANCE = 1e-12  # a reflecting outlet may have none, and it is divided by [mmHg s/mL]
@@ -42,19 +42,16 @@ def arterial_pressures(anatomy: Anatomy, proximal: Array, distal: Array) -> Arte
     """`proximal` and `distal` are R1 and R2 of the outlets, which divide the pressure between them."""
     network = anatomy.network
     total = proximal + distal + LEAST_RESISTANCE
-    beyond = np.array(
-        [records.pressure_beyond(network, outlet) for outlet in network.outlets], float
-    )
+    beyond = anatomy.pressure_beyond
     if network.inflow is None:
         conductance = (1 / (total + PATH_RESISTANCE)).sum(axis=1, keepdims=True)
         pressure = PRESSURE_AT_UNIT_CONDUCTANCE * conductance**CONDUCTANCE_EXPONENT
         beyond = beyond + DRAIN_PRESSURE
     elif network.inflow.single_pass:
-        at_rest = network.vessels[0].reference_pressure
-        pressure = np.full((len(anatomy), 1), at_rest)
+        pressure = anatomy.reference_pressure[:, :1] * np.ones((len(anatomy), 1))
     else:
         # The outlets pass the mean inflow: Q = sum of (P - P_beyond) / R.
-        inflow = sum(inlet.mean_flow for inlet in network.inflow.inlets)
+        inflow = anatomy.mean_inflow.sum(axis=1)
         conductance = (1 / total).sum(axis=1)
         backflow = (beyond / total).sum(axis=1)
         pressure = ((inflow + backflow) / conductance)[:, None]
@@ -64,12 +61,13 @@ def arterial_pressures(anatomy: Anatomy, proximal: Array, distal: Array) -> Arte
     )
 
 
-def loop_state(network: Network, pressures: ArterialPressures, arterial_volume: Array) -> LoopState:
+def loop_state(anatomy: Anatomy, pressures: ArterialPressures, arterial_volume: Array) -> LoopState:
     """The compartments, filled so that the whole loop holds its stressed blood volume."""
+    network = anatomy.network
     if network.loop is None:
         return LoopState(np.empty((1, 0)), np.empty((1, 0)))
     compartments = records.compartment_records(network)
-    elastance = compartments["elastance"]
+    elastance = anatomy.elastance
     outside_pressure = compartments["outside_pressure"]
     is_exponential = compartments["volume_scale"] > 0
     is_drain = np.isin(np.arange(len(compartments)), column(network.outlets, "drain"))
@@ -77,14 +75,14 @@ def loop_state(network: Network, pressures: ArterialPressures, arterial_volume: 
     recoil = np.select([is_drain, is_exponential], [DRAIN_RECOIL, LUNG_RECOIL], VENOUS_RECOIL)
     recoil = recoil * np.ones_like(pressures.arteries)
     recoil[:, -1:] = pressures.arteries - outside_pressure[-1]  # the aortic root
-    volume = _volume_at(recoil, compartments)
+    volume = _volume_at(recoil, elastance, compartments["volume_scale"])
 
-    windkessel_volume = pressures.windkessels * column(network.outlets, "compliance")
+    windkessel_volume = pressures.windkessels * anatomy.outlet_compliance
     held = arterial_volume + windkessel_volume.sum(axis=1)
-    missing = network.loop.stressed_volume - held - volume.sum(axis=1)
+    missing = anatomy.stressed_volume[:, 0] - held - volume.sum(axis=1)
     # The veins take up the rest, all by the same rise in pressure.
-    is_vein = _is_vein(compartments)
-    venous_compliance = (is_vein / elastance).sum()
+    is_vein = ~is_exponential & (records.chamber_channels(network) == records.NO_CHANNEL)
+    venous_compliance = (is_vein / elastance).sum(axis=1, keepdims=True)
     rise = missing[:, None] * is_vein / venous_compliance
     return LoopState(
         volume=volume + rise / elastance,
@@ -92,21 +90,8 @@ def loop_state(network: Network, pressures: ArterialPressures, arterial_volume: 
     )
 
 
-def _volume_at(recoil: Array, compartments: records.Records) -> Array:
+def _volume_at(recoil: Array, elastance: Array, scale: Array) -> Array:
     """The inverse of `heart.elastic_pressure`, with the heart relaxed."""
-    scale = compartments["volume_scale"]
-    elastance = compartments["elastance"]
     recoil_when_empty = np.where(scale > 0, elastance * scale, 1.0)
     logarithmic = scale * np.log(recoil / recoil_when_empty)
     return np.where(scale > 0, logarithmic, recoil / elastance)
-
-
-def _is_vein(compartments: records.Records) -> np.ndarray:
-    """Linear, and no chamber of the heart."""
-    muscle = (
-        compartments["strain_rate_factor"]
-        + compartments["ventricle_elastance"]
-        + compartments["atrium_elastance"]
-    )
-    is_chamber = muscle > 0
-    return (compartments["volume_scale"] == 0) & ~is_chamber

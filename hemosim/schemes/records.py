@@ -5,17 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.network import Compartment, Connection, Network, Outlet
+from hemosim.network import Compartment, Connection, Network, column
 
 Records = NDArray[np.void]
 
+NO_CHANNEL = -1
 NO_DRAIN = -1  # in place of a compartment's index, where an outlet drains to a fixed pressure
 _OUTLET = np.dtype(
     [
         ("compliance", float),
         ("inertance", float),
-        ("pressure", float),  # beyond the outlet, if it has no drain
-        ("reference_pressure", float),  # of its vessel
         ("drain", int),
         ("reflects", bool),
     ],
@@ -41,6 +40,12 @@ def compartment_records(network: Network) -> Records:
     return _numeric_fields(compartments, Compartment)
 
 
+def chamber_channels(network: Network) -> NDArray[np.int64]:
+    """For each compartment its channel in the forcing, or NO_CHANNEL if its elastance is constant."""
+    is_chamber = column(network.loop.compartments if network.loop else (), "is_chamber") > 0
+    return np.where(is_chamber, np.cumsum(is_chamber) - 1, NO_CHANNEL)
+
+
 def connection_records(network: Network) -> Records:
     """Valves come last, in their own order. Both schemes rely on that."""
     connections = network.loop.connections if network.loop else ()
@@ -48,20 +53,11 @@ def connection_records(network: Network) -> Records:
     return _numeric_fields(valves_last, Connection)
 
 
-def pressure_beyond(network: Network, outlet: Outlet) -> float:
-    """The fixed pressure that an outlet drains to, or at which a reflecting one rests."""
-    if outlet.reflection is None:
-        return outlet.pressure
-    return network.vessels[outlet.vessel].reference_pressure
-
-
 def outlet_records(network: Network) -> Records:
     rows = [
         (
             outlet.compliance,
             outlet.inertance,
-            pressure_beyond(network, outlet),
-            network.vessels[outlet.vessel].reference_pressure,
             NO_DRAIN if outlet.drain is None else outlet.drain,
             outlet.reflection is not None,
         )

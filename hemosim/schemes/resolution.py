@@ -19,6 +19,8 @@ class Resolution:
     tolerance_mmhg  the change over one beat below which the state counts as periodic
     precision       single runs twice as many samples at once, and cannot settle much below 0.001 mmHg
     max_beats       a run that is not periodic by then has failed
+    follow_taper    a steep taper gets shorter cells, in proportion to `cell_ms`
+    even_cells      every vessel has a grid point at its middle
     """
 
     steps: int
@@ -26,6 +28,8 @@ class Resolution:
     tolerance_mmhg: float = 0.001
     precision: Literal["single", "double"] = "double"
     max_beats: int = 80
+    follow_taper: bool = True
+    even_cells: bool = False
 
     def __post_init__(self) -> None:
         if self.precision not in ("single", "double"):

@@ -14,6 +14,7 @@ from hemosim.numerics.workspace import DOUBLE
 from hemosim.physics import stenosis
 from hemosim.schemes import SCHEMES
 from hemosim.schemes.implicit import assembly, stepping
+from hemosim.schemes.solution import Probe
 from tests.support.samples import fresh
 
 FINE = hemosim.Resolution(steps=500, cell_ms=5.0, tolerance_mmhg=1e-4, precision="double")
@@ -83,7 +84,7 @@ def test_blood_is_conserved(samples, network):
     resolution = replace(
         SCHEMES["implicit"].for_means, precision="double", tolerance_mmhg=0.0, max_beats=6
     )
-    model, stream, mixer = assembly.prepare(anatomy, [0], resolution)
+    model, stream, mixer = assembly.prepare(anatomy, [Probe(0)], resolution)
     stepping.run(model, stream, mixer)
     held = model.cells["volume"].sum(0) + model.compartments["volume"].sum(0)
     held += column(network.outlets, "compliance") @ model.outlets["pressure"]

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import hemosim
+from hemosim.anatomy import as_drawn
 from hemosim.cerebral import variables
 from hemosim.formats import CLOSED_LOOP, parse_network
-from hemosim.network import Inflow, Inlet, Vessel
+from hemosim.network import Inflow, Inlet, Link, Stenosis, Terminal, Vessel
 
 IN_RELEASE_0_1_0 = "52ae47f95fe34785"
 NOT_PHYSICS = {"source", "notes", "tolerance", "max_beats"}
@@ -33,7 +34,7 @@ def each_changed(value, place=""):
                 yield where, other
     elif isinstance(value, tuple):
         build = getattr(value, "_make", tuple)
-        for index, item in enumerate(value[:1] if is_dataclass(value[0]) else value):
+        for index, item in enumerate(value[:1] if value and is_dataclass(value[0]) else value):
             for where, changed in each_changed(item, f"{place}[{index}]"):
                 yield where, build([*value[:index], changed, *value[index + 1 :]])
     elif isinstance(value, bool):
@@ -51,6 +52,17 @@ def test_every_quantity_of_a_closed_loop_counts_in_both_fingerprints(network):
     assert {".viscosity", ".vessels[0].wall[5]", ".loop.connections[0].valve"} <= set(changed)
     for stored in (network.fingerprint, IN_RELEASE_0_1_0):
         assert [place for place, other in changed.items() if other.has_fingerprint(stored)] == []
+
+
+def test_every_quantity_of_a_stenosis_and_of_a_link_counts(network):
+    lesion = Stenosis("one", vessel=3, position=0.5, length=1.0, ratio=0.5, kt=1.52)
+    link = Link("two", Terminal(3, False), Terminal(4, False), resistance=10.0)
+    lesions = [lesion, *(other for _, other in each_changed(lesion))]
+    links = [link, *(other for _, other in each_changed(link))]
+    networks = [replace(network, stenoses=(each,)) for each in lesions]
+    networks += [replace(network, links=(each,)) for each in links]
+    assert len({each.fingerprint for each in [network, *networks]}) == 16
+    assert not any(each.has_fingerprint(IN_RELEASE_0_1_0) for each in networks)
 
 
 def test_every_quantity_of_an_inflow_counts(network):
@@ -101,5 +113,5 @@ def test_replacing_a_quantity_is_editing_the_file(network, edited_network, name,
     edited = hemosim.load_network(edited_network(old, new))
     outputs = hemosim.solve(inputs, replaced).outputs
     np.testing.assert_allclose(outputs, hemosim.solve(inputs, edited).outputs, atol=0.01)
-    np.testing.assert_allclose(replaced.max_stiffness, edited.max_stiffness)
+    np.testing.assert_allclose(as_drawn(replaced).max_stiffness, as_drawn(edited).max_stiffness)
     assert np.abs(outputs - hemosim.solve(inputs).outputs).max() > 0.3

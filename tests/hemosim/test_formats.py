@@ -6,6 +6,7 @@ import yaml
 
 import hemosim
 from hemosim import InputError, units
+from hemosim.anatomy import as_drawn
 from hemosim.io.yaml_files import read_yaml
 
 TRUNK = {"label": "trunk", "sn": 1, "tn": 2, "L": 0.1, "E": "700.0e3", "R0": 0.004}
@@ -45,7 +46,9 @@ def test_taper_is_linear_from_end_to_end(openbf):
 
 def test_both_spellings_of_gamma_profile_count(openbf):
     keys = [{"gamma profile": 9}, {"gamma_profile": 9}, {}]
-    frictions = [hemosim.load_network(openbf(TRUNK | OUTLET | key)).friction[0] for key in keys]
+    frictions = [
+        as_drawn(hemosim.load_network(openbf(TRUNK | OUTLET | key))).friction[0, 0] for key in keys
+    ]
     assert frictions[0] == frictions[1] == pytest.approx(frictions[2] * 22 / 8)
 
 

@@ -33,7 +33,7 @@ def _multiply_add(table):
 
 
 def test_lanes_compute_what_numpy_does():
-    table = Workspace(DOUBLE, {"t": (Fields(given="x y z"), 1)})["t"]
+    table = Workspace(DOUBLE, {"t": (Fields(constants="x y z"), 1)})["t"]
     x, y = np.random.default_rng(0).normal(size=(2, DOUBLE.width))
     table["x"] = x
     table["y"] = y
@@ -43,7 +43,7 @@ def test_lanes_compute_what_numpy_does():
 
 
 def test_lanes_compile_to_vector_arithmetic():
-    _multiply_add(Workspace(SINGLE, {"t": (Fields(given="x y z"), 1)})["t"])
+    _multiply_add(Workspace(SINGLE, {"t": (Fields(constants="x y z"), 1)})["t"])
     assert f"fmul contract <{SINGLE.width} x float>" in _multiply_add.inspect_llvm(
         _multiply_add.signatures[0]
     )
@@ -56,7 +56,8 @@ def test_elimination_matches_a_dense_solve(count, loops, seed):
     ends = np.array(ends + [random.choice(count, 2, replace=False) for _ in range(loops)])
     order = elimination.plan(count, ends)
     space = Workspace(
-        DOUBLE, {"n": (Fields(given="shunt source"), count), "e": (elimination.EDGES, order.edges)}
+        DOUBLE,
+        {"n": (Fields(constants="shunt source"), count), "e": (elimination.EDGES, order.edges)},
     )
     conductance = 10 ** random.uniform(-3, 3, len(ends))
     shunt, source = random.uniform(0.1, 1, (2, count))

@@ -91,7 +91,7 @@ def lone_cells(seed):
     """Forty cells, too far apart to meet within two days."""
     cells = discs(Kind.CONTRACTILE, np.linspace(0.05, 1.45, 20), [[0.4], [-0.4]], CELL_RADIUS)
     cells["wall"] = cells["y"] > 0
-    tissue = growth.Tissue.of(cells, np.random.default_rng(seed), 5e-5)
+    tissue = growth.Tissue.from_agents(cells, np.random.default_rng(seed), 5e-5)
     growth.injure(tissue, len(cells))
     return tissue, len(cells)
 

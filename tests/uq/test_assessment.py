@@ -19,7 +19,7 @@ from uq.patients.options import Options
 from uq.patients.predictors import Solver, WithSolverFallback
 from uq.patients.report import patient_page
 from uq.patients.result import PatientResult
-from uq.patients.surgery import Case, mca
+from uq.patients.surgery import Operation, mca
 from uq.patients.uncertainty import Uncertainty
 
 QUICK = Options(draws=2048, sobol={"samples": 64, "resamples": 50})
@@ -53,7 +53,7 @@ def assess(assessed):
 
 
 def case_of(patient, model, solver, **more):
-    return Case(
+    return Operation(
         Uncertainty(patient, solver.network.viscosity), WithSolverFallback(model, solver), **more
     )
 
@@ -90,9 +90,12 @@ def test_matched_draws_meet_their_targets_and_short_ones_cannot(solver):
     calibrated, targets = case.calibrated(values)
     reached = hemosim.solve(calibrated.inputs).outputs[:, calibration.TARGETS] / targets
     assert np.abs(reached[calibrated.matched] - 1).max() < 1e-3
-    assert calibrated.short.any() and (calibrated.matched ^ calibrated.short.any(axis=1)).all()
+    assert (
+        calibrated.infeasible.any()
+        and (calibrated.matched ^ calibrated.infeasible.any(axis=1)).all()
+    )
     # With next to no resistance left, the short outlets together still get too little.
-    shortfall = ((reached - 1) * targets)[:, :6] * calibrated.short
+    shortfall = ((reached - 1) * targets)[:, :6] * calibrated.infeasible
     assert (shortfall.sum(axis=1)[~calibrated.matched] < 0).all()
 
 

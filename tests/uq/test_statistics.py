@@ -4,8 +4,8 @@ from SALib.analyze.sobol import analyze
 from SALib.sample.sobol import sample
 from scipy import stats
 
+from hemosim.distributions import LogNormal, Normal
 from uq import sampling, sobol
-from uq.distributions import LogNormal, Normal
 from uq.patients import propagation
 from uq.patients.uncertainty import Quantity
 

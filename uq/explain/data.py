@@ -14,6 +14,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from hemosim.errors import InputError, listing, suggestion
 from hemosim.io import cells, tables
 from hemosim.io.cells import normal_key
+from hemosim.io.columns import category_labels, has_decimal_commas
 from hemosim.io.tables import Table
 from hemosim.network import Array
 from uq.explain import columns
@@ -104,7 +105,7 @@ def _headings(table: Table, keys: list[str]) -> str:
 
 def _labelled(table: Table, target: str) -> tuple[Table, list[str]]:
     """The table without the rows that have no outcome, and the class of each row that is left."""
-    texts, notes = tables.words(table, target, is_outcome=True)
+    texts, notes = category_labels(table, target, is_outcome=True)
     pairs = list(zip(table.rows, texts, strict=True))
     if unlabelled := [row.number for row, text in pairs if not text]:
         notes.append(
@@ -150,7 +151,7 @@ def _positive_class(table: Table, target: str, classes: list[str], requested: st
 
 
 def _spelling(text: str) -> str:
-    return columns.canonical(cells.tidy(text))
+    return columns.canonical(cells.normal_text(text))
 
 
 def _features(
@@ -178,7 +179,7 @@ def _features(
 
 
 def _read_columns(table: Table, keys: list[str], coded: list[str]) -> dict[str, Column]:
-    decimal_commas = columns.has_decimal_commas(table, keys)
+    decimal_commas = has_decimal_commas(table, keys)
     by_key = {}
     errors = []
     for key in keys:
@@ -203,8 +204,8 @@ def _patients(table: Table, key: str | None = None) -> tuple[list[str], Integers
                 f"{row.place}: column {table.headings[key]}: is empty; give every row its patient"
             )
     # Numbered in the order of the labels, with C1 and c1 as one patient.
-    first_spelling = {cells.tidy(label): label for label in reversed(labels)}
-    names = [first_spelling[cells.tidy(label)] for label in labels]
+    first_spelling = {cells.normal_text(label): label for label in reversed(labels)}
+    names = [first_spelling[cells.normal_text(label)] for label in labels]
     _, numbers = np.unique(names, return_inverse=True)
     return labels, numbers
 

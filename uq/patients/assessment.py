@@ -23,7 +23,7 @@ from uq.patients.result import (
     Provenance,
     SolverCheck,
 )
-from uq.patients.surgery import Case, ChunkMap, Outcomes, mca
+from uq.patients.surgery import ChunkMap, Operation, Outcomes, mca
 from uq.patients.uncertainty import Uncertainty
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Assessment:
 class _Propagated:
     """The draws, the model that gave them, and how many draws each later stage can afford."""
 
-    operation: Case
+    operation: Operation
     draws: Draws
     budget: float
     check: SolverCheck | None = None
@@ -72,7 +72,9 @@ def assess(
         options.distribution,
         options.shared_bias,
     )
-    exact = Case(uncertainty, WithSolverFallback(solver, solver), options.sobol.floor, map_chunks)
+    exact = Operation(
+        uncertainty, WithSolverFallback(solver, solver), options.sobol.floor, map_chunks
+    )
     if surrogate:
         solver.check_stand_in(surrogate)
         propagated = _with_surrogate(exact, surrogate, options)
@@ -82,7 +84,7 @@ def assess(
     return Assessment(uncertainty, propagated.draws, _result(exact, propagated, options))
 
 
-def _with_surrogate(exact: Case, surrogate: Predictor, options: Options) -> _Propagated:
+def _with_surrogate(exact: Operation, surrogate: Predictor, options: Options) -> _Propagated:
     """The surrogate's draws if the solver confirms them; otherwise fewer, by the solver."""
     operation = replace(exact, model=WithSolverFallback(surrogate, exact.model.solver))
     outside = _share_outside_domain(operation, options.seed)
@@ -99,13 +101,13 @@ def _with_surrogate(exact: Case, surrogate: Predictor, options: Options) -> _Pro
     return _Propagated(exact, draws, SOLVER_BUDGET, check)
 
 
-def _draws_within(budget: float, operation: Case, options: Options) -> Draws:
+def _draws_within(budget: float, operation: Operation, options: Options) -> Draws:
     count = int(min(options.draws, budget))
     limit = int(min(budget, propagation.RULE_LIMIT))
     return propagation.propagate(operation, count, options.sampler, options.seed, limit)
 
 
-def _share_outside_domain(operation: Case, seed: int) -> float:
+def _share_outside_domain(operation: Operation, seed: int) -> float:
     """Of draws that the solver would have to take, judged from the steady model alone."""
     uncertainty = operation.uncertainty
     points = sampling.random_points(PILOT_DRAWS, len(uncertainty.drawn), seed)
@@ -116,7 +118,7 @@ def _share_outside_domain(operation: Case, seed: int) -> float:
     return float(1 - inside.mean())
 
 
-def _result(exact: Case, propagated: _Propagated, options: Options) -> PatientResult:
+def _result(exact: Operation, propagated: _Propagated, options: Options) -> PatientResult:
     operation = propagated.operation
     draws = propagated.draws
     uncertainty = operation.uncertainty

@@ -38,7 +38,7 @@ class Calibration:
     """Arrays have a row for each draw.
 
     matched     all seven targets are met; an unmatched draw that is feasible did not converge
-    short       infeasible outlets: they need a resistance at or below zero, and have the floor
+    infeasible  outlets that need a resistance at or below zero, and have the floor
     outside     the draw left the surrogate's domain at some step
     correction  the steady model's error, a good start for a similar draw
     """
@@ -46,7 +46,7 @@ class Calibration:
     inputs: Array
     outputs: Array
     matched: NDArray[np.bool_]
-    short: NDArray[np.bool_]
+    infeasible: NDArray[np.bool_]
     outside: NDArray[np.bool_]
     correction: Array
 
@@ -71,7 +71,7 @@ def calibrate(
         inputs=inputs,
         outputs=np.empty((count, len(variables.OUTPUTS))),
         matched=np.zeros(count, bool),
-        short=np.zeros((count, len(variables.OUTLETS)), bool),
+        infeasible=np.zeros((count, len(variables.OUTLETS)), bool),
         outside=np.zeros(count, bool),
         correction=np.zeros_like(steady_resistances) if correction is None else correction.copy(),
     )
@@ -90,7 +90,7 @@ def calibrate(
         inputs[active[:, None], UNKNOWNS] = resistances
         result.outputs[active] = outputs
         result.matched[active] = matched
-        result.short[active] = infeasible
+        result.infeasible[active] = infeasible
         result.outside[active] |= outside
 
         # A run that failed gives nothing to correct by.

@@ -7,7 +7,7 @@ from uq.patients.patient import INFLOWS
 from uq.patients.propagation import PERCENTILES, Draws
 from uq.patients.result import InflowComparison, SolverCheck
 from uq.patients.sensitivity import CAP_PERCENT
-from uq.patients.surgery import THRESHOLD_PERCENT, Case, mca
+from uq.patients.surgery import THRESHOLD_PERCENT, Operation, mca
 from uq.patients.uncertainty import Uncertainty
 
 CHECKED_DRAWS = 128  # at random, and as many again nearest the threshold; chosen for its cost
@@ -27,7 +27,7 @@ SWAPPED_RATIO = 1.5
 CAROTID_INFLOWS = {"r_ica", "l_ica"}
 
 
-def against_solver(draws: Draws, exact: Case) -> SolverCheck:
+def against_solver(draws: Draws, exact: Operation) -> SolverCheck:
     """Redo some of a surrogate's draws with the solver."""
     outcomes = draws.outcomes
     outlet = mca(exact.side)

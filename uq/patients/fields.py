@@ -87,7 +87,7 @@ class DiameterOf:
                     "if the artery is there, give its diameter or leave it empty"
                 )
             return "absent" if word == "absent" else "unseen"
-        plain = cells.tidy(text[:MAX_TEXT])
+        plain = cells.normal_text(text[:MAX_TEXT])
         if match := _TIGHT_RANGE.fullmatch(plain) or _RANGE.fullmatch(plain):
             low, high = map(self.size, match.groups())
             if low > high:

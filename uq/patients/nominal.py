@@ -35,12 +35,12 @@ def nominal_inputs(path: Path, network: Network) -> NominalInputs:
         raise InputError(f"{path}: simulate takes one patient, not a cohort")
     if not entry.patient:
         raise InputError("\n".join(entry.errors))
-    solver = Solver(circulation.closed_loop(network))
+    solver = Solver(circulation.as_closed_loop(network))
     uncertainty = Uncertainty(entry.patient, network.viscosity)
-    case = surgery.Case(uncertainty, WithSolverFallback(solver, solver))
+    case = surgery.Operation(uncertainty, WithSolverFallback(solver, solver))
     before, _ = case.calibrated(uncertainty.nominal())
     if not before.matched[0]:
-        reason = phrases.unmatched_reason(before.short[0])
+        reason = phrases.unmatched_reason(before.infeasible[0])
         raise HemosimError(f"{path}: the values as measured cannot be matched: {reason}")
     # A sheet's unused columns are among both.
     remarks = dict.fromkeys([*intake.notes, *entry.patient.remarks])

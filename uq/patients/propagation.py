@@ -9,7 +9,7 @@ from scipy import ndimage
 from hemosim.network import Array
 from uq import intervals, sampling
 from uq.patients.result import IncreaseSummary, Risk
-from uq.patients.surgery import THRESHOLD_PERCENT, Case, Outcomes, mca
+from uq.patients.surgery import THRESHOLD_PERCENT, Operation, Outcomes, mca
 
 FEW_EVENTS = 100  # chosen: below this, the scatter between scrambles is too rough for an interval
 PERCENTILES = (2.5, 50, 97.5)  # the median, and the central 95 % about it
@@ -33,7 +33,7 @@ class Draws:
 
 
 def propagate(
-    operation: Case, count: int, sampler: str, seed: int, limit: int = RULE_LIMIT
+    operation: Operation, count: int, sampler: str, seed: int, limit: int = RULE_LIMIT
 ) -> Draws:
     uncertainty = operation.uncertainty
     dimensions = len(uncertainty.drawn)

@@ -13,7 +13,7 @@ from uq.patients import calibration, propagation
 from uq.patients.calibration import Calibration
 from uq.patients.options import WhatIfOptions
 from uq.patients.result import Scenario, UnseenArtery, UnseenScenario
-from uq.patients.surgery import Case, increase_percent, mca, reopened
+from uq.patients.surgery import Operation, increase_percent, mca, reopened
 
 # Chosen as the least that counts as present. Other unseen arteries are present from the middle of
 # their range.
@@ -28,7 +28,7 @@ class _Increase(NamedTuple):
 
 
 def what_if(
-    operation: Case, values: Array, scrambled: bool, options: WhatIfOptions
+    operation: Operation, values: Array, scrambled: bool, options: WhatIfOptions
 ) -> dict[str, Scenario]:
     """Every scenario takes the same draws, so that their differences are not sampling noise."""
     chunks = operation.in_chunks(
@@ -42,7 +42,7 @@ def what_if(
     return scenarios
 
 
-def unseen(operation: Case, values: Array, scrambled: bool) -> dict[str, UnseenArtery]:
+def unseen(operation: Operation, values: Array, scrambled: bool) -> dict[str, UnseenArtery]:
     """For each unseen artery, the risk if it is absent and if it is present."""
 
     def with_diameter(name: str, low: float, high: float) -> UnseenScenario:
@@ -73,7 +73,7 @@ def _increase(before: Calibration, targets: Array, after: Array, side: str) -> _
     return _Increase(percent, before.matched & np.isfinite(after[:, 0]))
 
 
-def _variants(operation: Case, values: Array, options: WhatIfOptions) -> dict[str, _Increase]:
+def _variants(operation: Operation, values: Array, options: WhatIfOptions) -> dict[str, _Increase]:
     """By the scenario's name, which is its key in result.json."""
     model = operation.model
     side = operation.side
@@ -94,7 +94,9 @@ def _variants(operation: Case, values: Array, options: WhatIfOptions) -> dict[st
     return variants | _other_side_first(operation, before, targets)
 
 
-def _other_side_first(operation: Case, before: Calibration, targets: Array) -> dict[str, _Increase]:
+def _other_side_first(
+    operation: Operation, before: Calibration, targets: Array
+) -> dict[str, _Increase]:
     """Two operations in turn, where the other carotid has a stenosis that can be reopened."""
     model = operation.model
     side = operation.side
@@ -119,7 +121,7 @@ def _other_side_first(operation: Case, before: Calibration, targets: Array) -> d
     }
 
 
-def _with_residual(operation: Case, inputs: Array, percent: float) -> Array:
+def _with_residual(operation: Operation, inputs: Array, percent: float) -> Array:
     """The operated stenosis widened to `percent`, keeping its length; a milder one stays as it is."""
     uncertainty = operation.uncertainty
     resistance, distal, ratio, kt = (

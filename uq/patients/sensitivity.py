@@ -9,7 +9,7 @@ import numpy as np
 from hemosim.network import Array
 from uq import sampling, sobol
 from uq.patients.result import OutputIndices, Sensitivity, SobolOutput
-from uq.patients.surgery import THRESHOLD_PERCENT, Case, Outcomes, mca
+from uq.patients.surgery import THRESHOLD_PERCENT, Operation, Outcomes, mca
 from uq.patients.uncertainty import Uncertainty
 
 # These limits were chosen.
@@ -33,7 +33,7 @@ def rows_per_base_sample(uncertainty: Uncertainty) -> int:
     return len(uncertainty.drawn) + len(groups_of(uncertainty)) + 2
 
 
-def analyse(operation: Case, samples: int, resamples: int, seed: int) -> Sensitivity:
+def analyse(operation: Operation, samples: int, resamples: int, seed: int) -> Sensitivity:
     runs = _run_design(operation, samples, seed)
     if failed := int(np.isnan(runs[0]).sum()):
         cause = f"the solver failed on {failed} rows, and none may be dropped"
@@ -55,7 +55,7 @@ def analyse(operation: Case, samples: int, resamples: int, seed: int) -> Sensiti
     )
 
 
-def _run_design(operation: Case, samples: int, seed: int) -> Array:
+def _run_design(operation: Operation, samples: int, seed: int) -> Array:
     """As (output, row, matrix). The matrices are A, B, then A crossed with B for each factor."""
     uncertainty = operation.uncertainty
     dimensions = len(uncertainty.drawn)

@@ -71,7 +71,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Case:
+class Operation:
     """A patient's operation, and the model that simulates it. `map_chunks` may use several cores."""
 
     uncertainty: Uncertainty
@@ -111,6 +111,6 @@ class Case:
             resistances=before.inputs[:, calibration.UNKNOWNS].astype(np.float32),
             correction=before.correction,
             matched=before.matched & np.isfinite(after[:, 0]),  # a failed run is NaN throughout
-            infeasible=before.short,
+            infeasible=before.infeasible,
             outside=before.outside | outside,
         )

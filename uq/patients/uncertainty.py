@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from hemosim.cerebral import variables
+from hemosim.distributions import Distribution, LogNormal, Normal, Uniform
 from hemosim.network import Array
 from hemosim.physics import stenosis
-from uq.distributions import Distribution, LogNormal, Normal, Uniform
 from uq.patients.patient import (
     BIAS,
     DEFAULT_INFLOW_MODALITY,
@@ -230,7 +230,7 @@ class Uncertainty:
         carotid = self.quantities[f"{side[0]}_ica1.diameter_mm"]
         throat_mm, distal_mm = lesion.sizes_mm(carotid.nominal)
         if lesion.occluded:
-            values = (throat_mm, distal_mm, stenosis.LENGTH_MM, stenosis.KT_DEFAULT)
+            values = (throat_mm, distal_mm, stenosis.DEFAULT_LENGTH_MM, stenosis.KT_DEFAULT)
             return [
                 _fixed(f"{side}.{field}", group, "occluded", value)
                 for field, value in zip(STENOSIS_QUANTITIES, values, strict=True)
@@ -254,7 +254,9 @@ class Uncertainty:
         elif lesion.length_mm:
             length = _fixed(name, group, "measured", lesion.length_mm)
         else:
-            length = Quantity(name, group, "assumed", stenosis.LENGTH_MM, *ASSUMED_LESION_MM)
+            length = Quantity(
+                name, group, "assumed", stenosis.DEFAULT_LENGTH_MM, *ASSUMED_LESION_MM
+            )
 
         kt = Quantity(f"{side}.kt", group, "model", stenosis.KT_DEFAULT, *stenosis.KT_RANGE)
         return [throat, distal, length, kt]
@@ -316,7 +318,8 @@ class Uncertainty:
         # What flows in must flow out, so only the proportions of the outflows count.
         rescaling = sum(inflows) / sum(outflows)
         # The last column keeps the pressure.
-        targets = np.full((count, len(outflows) + 1), self.patient.mean_arterial_pressure_mmhg)
+        pressure = float(self.patient.mean_arterial_pressure_mmhg)
+        targets = np.full((count, len(outflows) + 1), pressure)
         for index, outflow in enumerate(outflows):
             targets[:, index] = outflow * rescaling
         return targets

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hemosim.distributions import Distribution, Uniform
 from hemosim.network import Array
 from uq import sampling
-from uq.distributions import Distribution, Uniform
 
 FEWEST_GROUPS = 2  # a variance needs two
 SEED_LIMIT = 2**32  # NumPy's legacy generator, which a simulator may use, takes no larger seed

@@ -65,7 +65,7 @@ def prepare(settings: AssessSettings, intake: Intake, folder: Folder) -> None:
 
 
 def method_for(settings: AssessSettings, network: Network, model: Path | None) -> Method:
-    steady.link_laws(network)
+    steady.link_table(network)
     label = _checked_label(model, network) if model else "solver"
     options = Options(**settings.model_dump(include=set(Options.model_fields)))
     return Method(network, model, label, options, settings.save_draws)
@@ -139,7 +139,7 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
 
 
 def main(settings: AssessSettings) -> None:
-    network = circulation.closed_loop(settings.network)
+    network = circulation.as_closed_loop(settings.network)
     intake = read_cohort(settings)
     model = None
     if settings.model != "solver":

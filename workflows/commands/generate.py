@@ -11,10 +11,10 @@ from workflows.tasks.circulation_blocks import Circulation, fingerprint_in
 
 
 def simulator_for(settings: GenerateSettings) -> Circulation:
-    network = circulation.closed_loop(settings.network)
+    network = circulation.as_closed_loop(settings.network)
     text = read_text(settings.network or CLOSED_LOOP)
     if settings.design == "clinical":
-        steady.link_laws(network)  # this design calibrates with the steady model; fail early
+        steady.link_table(network)  # this design calibrates with the steady model; fail early
     for note in circulation.notes_with_inputs(network):
         print(f"Note: {note}")
     block_size = settings.block_size or SCHEMES[settings.scheme].block_size

@@ -27,7 +27,7 @@ WRITES = (MODEL, f"{MODEL}-previous")
 
 def check_network(settings: TrainSettings, network: Network) -> None:
     """Either kind of surrogate carries the steady model, with which patients are calibrated."""
-    steady.link_laws(network)
+    steady.link_table(network)
     if settings.surrogate.kind == "guided":
         steady.check_can_guide(network)
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from hemosim.cerebral import variables
 from hemosim.cerebral.steady import kernels, rest_of_body, topology
 from hemosim.cerebral.steady.circuit import DRAIN_FIELDS, LINK_FIELDS, NODE_FIELDS, Circuit
-from hemosim.cerebral.steady.topology import LinkTable, check_can_guide, link_laws
+from hemosim.cerebral.steady.topology import LinkTable, check_can_guide, link_table
 from hemosim.network import Array, Network
 from hemosim.numerics import elimination
 from hemosim.numerics.jit import Kernel
 from hemosim.numerics.workspace import SINGLE, VALUES, LaneTable, Workspace
 
-__all__ = ["Columns", "SteadyModel", "check_can_guide", "fitted_to", "link_laws"]
+__all__ = ["Columns", "SteadyModel", "check_can_guide", "fitted_to", "link_table"]
 
 Columns = NDArray[np.float32]  # (quantity, sample)
 TARGETS = len(variables.OUTLETS) + 1  # of a calibration: the outflows and the arm's pressure
@@ -126,7 +126,7 @@ class SteadyModel:
 
 @lru_cache(maxsize=4)  # a fit takes 96 runs of the full model
 def fitted_to(network: Network) -> SteadyModel:
-    return SteadyModel(link_laws(network), rest_of_body.fit(network), network.density)
+    return SteadyModel(link_table(network), rest_of_body.fit(network), network.density)
 
 
 def _as_lanes(columns: Columns) -> LaneTable:

@@ -140,7 +140,7 @@ def _set_up_arteries(circuit: Circuit, age: Lanes) -> None:
 
         beta = (a exp(rate r) + b) s^2,    R_wall = f l / A0^2,    L = rho l / A0
 
-    s is the wave speed relative to that at the reference age, and f is `Network.friction`.
+    s is the wave speed relative to that at the reference age, and f is `Anatomy.friction`.
     """
     for i in range(ARTERIES):
         link = row(circuit.links, i)

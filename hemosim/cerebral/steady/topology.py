@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from hemosim.anatomy import as_drawn
 from hemosim.cerebral import circulation, variables
 from hemosim.errors import InputError
 from hemosim.network import Array, Network, Vessel
@@ -48,7 +49,7 @@ LINK_SPEC = np.dtype(
         ("edge", np.int64),  # its number among the links that do not touch the ground, or -1
         ("share", np.float32),  # the weight of its start in its mid-vessel pressure
         ("push_scale", np.float32),
-        ("friction", np.float32),  # as `Network.friction`
+        ("friction", np.float32),  # as `Anatomy.friction`
         ("reference_pressure", np.float32),
         ("wall_a", np.float32),  # a, a_rate and b of its `Wall`
         ("wall_rate", np.float32),
@@ -67,13 +68,14 @@ LINK_SPEC = np.dtype(
 LinkTable = NDArray[np.void]  # a LINK_SPEC for each link
 
 
-def link_laws(network: Network) -> LinkTable:
+def link_table(network: Network) -> LinkTable:
     """The circuit's links. A network whose head is joined in another way is refused."""
     links = np.zeros(LINKS, LINK_SPEC)
     arteries = [network.index(name) for name in variables.ARTERIES]
     vessels = [network.vessels[index] for index in arteries]
-    links["friction"][:ARTERIES] = network.friction[arteries]
-    links["wall_cap"][:ARTERIES] = network.max_stiffness[arteries]
+    drawn = as_drawn(network)
+    links["friction"][:ARTERIES] = drawn.friction[0, arteries]
+    links["wall_cap"][:ARTERIES] = drawn.max_stiffness[0, arteries]
     for link, vessel in zip(links[:ARTERIES], vessels, strict=True):
         _describe_artery(link, vessel)
     outlets = circulation.circle_outlets(network)
@@ -138,8 +140,9 @@ def check_can_guide(network: Network) -> None:
 
     Other uses of the steady model only start from it, and take their flows from the solver.
     """
-    link_laws(network)
-    if branches := _unmodelled_branches(network):
+    link_table(network)
+    elements = [each.name for each in network.stenoses] + [each.name for each in network.links]
+    if branches := _unmodelled_branches(network) + elements:
         raise InputError(
             f"{network.source}: the guided surrogate balances flows among the 22 arteries "
             f"of the head alone, so it cannot represent {', '.join(branches)}. "

@@ -1,5 +1,7 @@
 """Setting up the default scheme: the time steps, and the coefficients of each sample."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,20 +12,23 @@ from hemosim.numerics.anderson import Mixer
 from hemosim.numerics.workspace import Workspace, packing_for
 from hemosim.physics import bernoulli, tube_law
 from hemosim.schemes import initial_state, records
-from hemosim.schemes.forcing import forcing_at, time_to_peak
+from hemosim.schemes.forcing import FORCING, channels, forcing_at, time_to_peak
 from hemosim.schemes.implicit import stepping
 from hemosim.schemes.implicit.graph import Graph, graph_of
 from hemosim.schemes.implicit.system import (
     CELLS,
     COMPARTMENTS,
     LINKS,
+    NO_BED,
     NODES,
     OUTLETS,
+    SITES,
+    SUBJECT,
     Clock,
     ImplicitSystem,
 )
 from hemosim.schemes.resolution import MMHG_PER_ML, Resolution
-from hemosim.schemes.solution import Solution, result_tables
+from hemosim.schemes.solution import Probe, Solution, result_tables, trace_shape
 
 # Stands in for zero across an intact stenosis element, and costs a carotid under 0.001 mmHg.
 OPEN_RESISTANCE = 1e-4
@@ -75,12 +80,16 @@ def _clock(time: Array, dtype: str) -> Clock:
     )
 
 
+def _mean_weights(clock: Clock) -> Array:
+    weights = clock.weight.astype(float)
+    return np.asarray(weights / weights.sum())
+
+
 def _cell_coefficients(anatomy: Anatomy, counts: NDArray[np.int64]) -> dict[str, Array]:
     """Each cell has the inertance, resistance and compliance of its stretch of tapered vessel.
 
     Those are rho l <1/A0>, f l <1/A0^2> and 2 l <A0/beta>, where <> is a mean along the cell.
     """
-    network = anatomy.network
     vessel = np.repeat(np.arange(len(counts)), counts)
     place = np.concatenate([np.arange(count) for count in counts])  # of a cell in its vessel
     zero = np.zeros(())
@@ -100,8 +109,9 @@ def _cell_coefficients(anatomy: Anatomy, counts: NDArray[np.int64]) -> dict[str,
         "cells.area": 1 / inverse_area,
         "cells.rest_volume": mean_area * length,
         "cells.inverse_stiffness": area_over_stiffness / mean_area,
-        "cells.friction": network.friction[vessel] * length * inverse_square / inverse_area,
-        "cells.inertia": network.density * length,
+        "cells.friction": anatomy.friction[:, vessel] * length * inverse_square / inverse_area,
+        "cells.inertia": anatomy.density * length,
+        "cells.reference_pressure": anatomy.reference_pressure[:, vessel],
     }
 
 
@@ -112,34 +122,76 @@ def _link_coefficients(anatomy: Anatomy) -> dict[str, Array]:
         "loss": anatomy.stenosis_loss,
         "inertance": anatomy.stenosis_inertance,
     }
+    links = {
+        "resistance": anatomy.link_resistance,
+        "loss": np.zeros_like(anatomy.link_resistance),
+        "inertance": anatomy.link_inertance,
+    }
     coefficients = {}
     for name, of_stenoses in stenoses.items():
-        of_connections = np.tile(connections[name], (len(anatomy), 1))
-        coefficients[f"links.{name}"] = np.hstack([of_connections, of_stenoses])
+        parts = [connections[name], of_stenoses, links[name]]
+        rows = [np.broadcast_to(part, (len(anatomy), part.shape[-1])) for part in parts]
+        coefficients[f"links.{name}"] = np.hstack(rows)
     return coefficients
 
 
-def _sample_values(anatomy: Anatomy, graph: Graph, reference_pressure: Array) -> dict[str, Array]:
-    """The coefficients and the initial state, as (sample, record) by `table.field`."""
+def _outlet_coefficients(anatomy: Anatomy, proximal: Array, distal: Array) -> dict[str, Array]:
     network = anatomy.network
+    area, stiffness = anatomy.outlet_wall()
+    kinetic = bernoulli.dynamic_pressure(1 / area, anatomy.density)
+    drawn_compliance = column(network.outlets, "compliance")
+    return {
+        "outlets.proximal": proximal,
+        "outlets.distal": distal,
+        "outlets.kinetic": np.where(network.at_junction, 0.0, kinetic),
+        "outlets.inverse_stiffness": 1 / stiffness,
+        "outlets.reference_pressure": anatomy.outlet_reference_pressure,
+        "outlets.pressure_beyond": anatomy.pressure_beyond,
+        "outlets.compliance_factor": anatomy.outlet_compliance
+        / np.where(drawn_compliance > 0, drawn_compliance, 1.0),
+    }
+
+
+def _site_coefficients(anatomy: Anatomy, probes: Sequence[Probe]) -> dict[str, Array]:
+    """Only a probe away from mid-vessel reads them."""
+    if all(probe.position == 0.5 for probe in probes):
+        return {}
+    area, stiffness = anatomy.wall(column(probes, "vessel").astype(int), column(probes, "position"))
+    return {
+        "sites.kinetic": bernoulli.dynamic_pressure(1 / area, anatomy.density),
+        "sites.inverse_stiffness": 1 / stiffness,
+    }
+
+
+def _forcing(anatomy: Anatomy, time: Array, weight: Array) -> Array:
+    forcing = forcing_at(anatomy, time)
+    if (inflow := anatomy.network.inflow) and not inflow.single_pass:
+        # A few steps miss some of a jagged inflow, and any error in its mean is one in every mean.
+        forcing = forcing + (anatomy.mean_inflow - weight @ forcing)[:, None]
+    return forcing.reshape(len(forcing), -1)
+
+
+def _sample_values(anatomy: Anatomy, graph: Graph) -> dict[str, Array]:
+    """The coefficients and the initial state, as (sample, record) by `table.field`."""
     cells = _cell_coefficients(anatomy, graph.counts)
-    outlet_area, outlet_stiffness = anatomy.outlet_wall()
     proximal, distal = anatomy.windkessels()
 
     pressures = initial_state.arterial_pressures(anatomy, proximal, distal)
-    excess_pressure = pressures.arteries - reference_pressure
+    excess_pressure = pressures.arteries - cells["cells.reference_pressure"]
     strain = tube_law.strain(excess_pressure, cells["cells.inverse_stiffness"])
     cell_volume = cells["cells.rest_volume"] * tube_law.area_gain(strain)
-    loop = initial_state.loop_state(network, pressures, cell_volume.sum(axis=1))
+    loop = initial_state.loop_state(anatomy, pressures, cell_volume.sum(axis=1))
     heads = np.tile(pressures.arteries, graph.nodes)
     heads[:, graph.compartment_nodes[:, 0]] = loop.pressure
+    linked = graph.bed_nodes != NO_BED
+    heads[:, graph.bed_nodes[linked]] = pressures.windkessels[:, linked]
     return {
         **cells,
         **_link_coefficients(anatomy),
-        "outlets.proximal": proximal,
-        "outlets.distal": distal,
-        "outlets.kinetic": bernoulli.dynamic_pressure(1 / outlet_area, network.density),
-        "outlets.inverse_stiffness": 1 / outlet_stiffness,
+        **_outlet_coefficients(anatomy, proximal, distal),
+        "subject.density": anatomy.density,
+        "subject.pace": anatomy.network.period / anatomy.period,
+        "compartments.elastance": anatomy.elastance,
         "outlets.pressure": pressures.windkessels,
         "cells.volume": cell_volume,
         "compartments.volume": loop.volume,
@@ -156,46 +208,54 @@ def _watched(network: Network) -> dict[str, float]:
 
 
 def prepare(
-    anatomy: Anatomy, probes: list[int], resolution: Resolution, record: bool = False
+    anatomy: Anatomy, probes: Sequence[Probe], resolution: Resolution, keep_traces: bool = False
 ) -> tuple[ImplicitSystem, periodic.Stream, Mixer]:
     """The arguments of the kernel."""
     network = anatomy.network
-    packing = packing_for(resolution.precision, alone=record)
-    graph = graph_of(network, resolution.cell_ms, record, anatomy.stenosed)
+    packing = packing_for(resolution.precision, alone=keep_traces and len(anatomy) == 1)
+    graph = graph_of(network, resolution, anatomy.transit_margin, anatomy.stenosed)
     compartments = records.compartment_records(network)
     connections = records.connection_records(network)
     layout = {
         "nodes": (NODES, graph.nodes),
         "edges": (elimination.EDGES, graph.order.edges),
         "cells": (CELLS, int(graph.counts.sum())),
-        "links": (LINKS, len(connections) + len(anatomy.stenosed)),
+        "links": (LINKS, len(connections) + len(anatomy.stenosed) + len(network.links)),
         "compartments": (COMPARTMENTS, len(compartments)),
         "outlets": (OUTLETS, len(network.outlets)),
-        **result_tables(network, probes, resolution, record),
+        "subject": (SUBJECT, 1),
+        "sites": (SITES, len(probes)),
+        "forcing": (FORCING, resolution.steps * channels(network)),
+        **result_tables(network, probes, resolution, keep_traces),
     }
     space = Workspace(packing, layout)
     time = _times(network, resolution.steps)
-    reference_pressure = np.repeat(column(network.vessels, "reference_pressure"), graph.counts)
+    clock = _clock(time, packing.dtype)
+    probe_rows, probe_shares = zip(*map(graph.locate, probes), strict=True)
     system = ImplicitSystem(
         **{name: space[name] for name in layout},
         order=graph.order,
         ends=graph.ends,
-        reference_pressure=reference_pressure.astype(packing.dtype),
-        probes=graph.middles[probes],
+        probes=np.array(probe_rows),
+        probe_shares=np.array(probe_shares, packing.dtype),
         inlet_nodes=graph.inlet_nodes,
         outlet_nodes=graph.outlet_nodes,
+        bed_nodes=graph.bed_nodes,
         compartment_nodes=graph.compartment_nodes,
+        chamber_channels=records.chamber_channels(network),
         outlet_records=records.outlet_records(network),
         compartment_records=compartments,
         connection_records=connections,
-        clock=_clock(time, packing.dtype),
-        forcing=forcing_at(network, time[1:]),
-        density=network.density,
+        clock=clock,
+        channels=channels(network),
     )
+    values = _sample_values(anatomy, graph) | _site_coefficients(anatomy, probes)
+    values["forcing.value"] = _forcing(anatomy, time[1:], _mean_weights(clock))
     stream, mixer = periodic.prepare(
         space,
-        _sample_values(anatomy, graph, reference_pressure),
+        values,
         samples=len(anatomy),
+        trace_shape=trace_shape(probes, resolution, keep_traces),
         watched=_watched(network),
         tolerance=resolution.tolerance_mmhg,
         max_beats=resolution.max_beats,
@@ -204,11 +264,10 @@ def prepare(
 
 
 def run(
-    anatomy: Anatomy, probes: list[int], resolution: Resolution, record: bool = False
+    anatomy: Anatomy, probes: Sequence[Probe], resolution: Resolution, keep_traces: bool = False
 ) -> Solution:
-    """Run every sample to its periodic state, observing the middle of the vessels `probes`."""
-    system, stream, mixer = prepare(anatomy, probes, resolution, record)
+    """Run every sample to its periodic state."""
+    system, stream, mixer = prepare(anatomy, probes, resolution, keep_traces)
     stepping.run(system, stream, mixer)
     time = _times(anatomy.network, resolution.steps)[1:]
-    trace = system.trace.reshape(-1, len(probes))
-    return Solution.of(stream, time, trace)
+    return Solution.of(stream, len(probes), time, _mean_weights(system.clock))

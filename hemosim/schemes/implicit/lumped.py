@@ -16,8 +16,8 @@ import numpy as np
 from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import Lanes, Row, full_like, row
 from hemosim.physics import bernoulli, heart
-from hemosim.schemes.forcing import elastance
-from hemosim.schemes.implicit.system import ImplicitSystem
+from hemosim.schemes.implicit.system import ImplicitSystem, rates
+from hemosim.schemes.records import NO_CHANNEL
 
 # A valve is fully coupled to its pressures above this flow [mL/s], and not at all when shut. The
 # ramp between keeps a beat continuous in its start, which mixing and surrogates both need. The
@@ -89,8 +89,7 @@ def _valve_load(left: Row, right: Row, aortic: bool, flow: Lanes) -> tuple[Lanes
 @inline
 def predict_links(system: ImplicitSystem, step: int) -> None:
     """Leaves `conductance` = dQ / d(H_l - H_r). Plain connections are linear: their K is unused."""
-    new = system.clock.new[step]
-    old = system.clock.old[step]
+    new, old = rates(system, step)
     step_ratio = system.clock.step_ratio[step]
     connections = system.connection_records
     for i in range(len(system.links)):
@@ -102,7 +101,7 @@ def predict_links(system: ImplicitSystem, step: int) -> None:
         forward_pressure = drop + link.inertance * (new * link.flow + old * link.flow_step)
         resistance = link.resistance + new * link.inertance
         extrapolated = link.flow + step_ratio * link.flow_step
-        is_stenosis = i >= len(connections)
+        is_stenosis = i >= len(connections)  # a declared link is one without a loss
         if is_stenosis:
             flow, conductance = _stenosis(link, forward_pressure, resistance, extrapolated)
         elif connections[i].valve:
@@ -150,8 +149,7 @@ def predict_compartments(system: ImplicitSystem, step: int) -> None:
 
     P is `heart.compartment_pressure`. The compartment draws V' from its node.
     """
-    new = system.clock.new[step]
-    old = system.clock.old[step]
+    new, old = rates(system, step)
     step_ratio = system.clock.step_ratio[step]
     for i in range(len(system.compartments)):
         compartment = row(system.compartments, i)
@@ -159,9 +157,14 @@ def predict_compartments(system: ImplicitSystem, step: int) -> None:
         node = row(system.nodes, system.compartment_nodes[i, 0])
         extrapolated_step = step_ratio * compartment.volume_step
         filling = new * extrapolated_step - old * compartment.volume_step
+        channel = system.chamber_channels[i]
+        if channel == NO_CHANNEL:
+            elastance = compartment.elastance
+        else:
+            elastance = row(system.forcing, step * system.channels + channel).value
         recoil, recoil_slope = heart.elastic_pressure(
             compartment.volume + extrapolated_step,
-            full_like(filling, elastance(record, system.forcing, step)),
+            elastance,
             record.volume_scale,
         )
         damping = record.damping + record.strain_rate_factor * recoil

@@ -17,7 +17,7 @@ from hemosim.numerics.anderson import Mixer
 from hemosim.numerics.jit import Kernel, inline
 from hemosim.numerics.lanes import full_like, row
 from hemosim.numerics.periodic import Stream, settle
-from hemosim.schemes.implicit import lumped, outlets, vessels
+from hemosim.schemes.implicit import lumped, outlets, probes, vessels
 from hemosim.schemes.implicit.system import ImplicitSystem
 
 
@@ -32,7 +32,7 @@ def _predict_nodes(system: ImplicitSystem, step: int) -> None:
         node.source = zero
     for i in range(len(system.inlet_nodes)):
         inlet = row(system.nodes, system.inlet_nodes[i, 0])
-        inlet.source += system.forcing.inflow[step, i]
+        inlet.source += row(system.forcing, step * system.channels + i).value
 
 
 @inline
@@ -63,7 +63,7 @@ def beat(system: ImplicitSystem) -> None:
         lumped.correct_links(system)
         vessels.correct_cells(system)
         _correct_nodes(system, step)
-        vessels.observe(system, step)
+        probes.observe(system, step)
 
 
 @Kernel

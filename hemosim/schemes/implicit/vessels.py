@@ -21,17 +21,20 @@ less V' to its right node. A star marks an extrapolated value; w in Q and in the
 """
 
 from hemosim.numerics.jit import inline
-from hemosim.numerics.lanes import Lanes, row
+from hemosim.numerics.lanes import row
 from hemosim.physics import bernoulli, tube_law
-from hemosim.schemes.implicit.system import ImplicitSystem
+from hemosim.schemes.implicit.system import ImplicitSystem, rates
 
 
 @inline
 def predict_cells(system: ImplicitSystem, step: int) -> None:
     """Leaves `mobility` = dU / d(H_l - H_r) and `half_compliance` = dV / dH of either node."""
-    new = system.clock.new[step]
-    old = system.clock.old[step]
+    new, old = rates(system, step)
     step_ratio = system.clock.step_ratio[step]
+    subject = row(system.subject, 0)
+    density = subject.density
+    # H' over `head_step`, while x = 0.
+    rate_per_step = subject.pace * (system.clock.new[step] * step_ratio - system.clock.old[step])
     for i in range(len(system.cells)):
         cell = row(system.cells, i)
         left = row(system.nodes, system.ends[i, 0])
@@ -43,9 +46,9 @@ def predict_cells(system: ImplicitSystem, step: int) -> None:
 
         # The wall, at the extrapolated static pressure.
         extrapolated_velocity = last_velocity + step_ratio * velocity_step
-        dynamic = bernoulli.dynamic_pressure(extrapolated_velocity, system.density)
+        dynamic = bernoulli.dynamic_pressure(extrapolated_velocity, density)
         mean_head = 0.5 * (head_left + head_right)
-        excess_pressure = mean_head - system.reference_pressure[i] - dynamic
+        excess_pressure = mean_head - cell.reference_pressure - dynamic
         strain = tube_law.strain(excess_pressure, cell.inverse_stiffness)
         area_gain = tube_law.area_gain(strain)
         area_ratio = 1.0 + area_gain
@@ -65,7 +68,6 @@ def predict_cells(system: ImplicitSystem, step: int) -> None:
         # The nearer node supplies 5/6 of what its own pressure adds to the cell, and the farther
         # 1/6. That split cancels the leading error in the wave speed, so cells can be long.
         tilt = half_rest_compliance * (1.0 / 3.0)
-        rate_per_step = new * step_ratio - old  # H' over `head_step`, while x = 0
         flow = area * velocity + tilt * rate_per_step * (left.head_step - right.head_step)
         shunt = new * half_compliance
 
@@ -96,40 +98,3 @@ def correct_cells(system: ImplicitSystem) -> None:
         cell.velocity_step += velocity_change
         cell.volume += volume_change
         cell.volume_step += volume_change
-
-
-@inline
-def _cell_flow(system: ImplicitSystem, index: int) -> Lanes:
-    """The flow that the nodes balanced: the new velocity times the extrapolated area."""
-    cell = row(system.cells, index)
-    # The strain is not stored, but the compliance grows in proportion to 1 + e.
-    radius_ratio = cell.half_compliance / (cell.rest_volume * cell.inverse_stiffness)
-    return cell.area * radius_ratio * radius_ratio * cell.velocity
-
-
-@inline
-def observe(system: ImplicitSystem, step: int) -> None:
-    """Add the flow and the static pressure H - rho U^2/2 at each probe to the means and the trace."""
-    probes = len(system.probes)
-    weight = system.clock.weight[step]
-    for i in range(probes):
-        cell_before = system.probes[i, 0]
-        cell_after = system.probes[i, 1]
-        flow = _cell_flow(system, cell_before)
-        velocity = row(system.cells, cell_before).velocity
-        head = row(system.nodes, system.probes[i, 2]).head
-        if cell_before != cell_after:  # the middle is the node between them
-            flow = 0.5 * (flow + _cell_flow(system, cell_after))
-            velocity = 0.5 * (velocity + row(system.cells, cell_after).velocity)
-        else:
-            # The lumen narrows as the pressure falls, so over half the drop lies past the middle.
-            drop = head - row(system.nodes, system.probes[i, 3]).head
-            inverse_stiffness = row(system.cells, cell_before).inverse_stiffness
-            head -= 0.5 * drop * (1.0 - drop * inverse_stiffness)
-        pressure = head - bernoulli.dynamic_pressure(velocity, system.density)
-        row(system.means, i).value += weight * flow
-        row(system.means, probes + i).value += weight * pressure
-        if len(system.trace):
-            entry = row(system.trace, step * probes + i)
-            entry.flow = flow
-            entry.pressure = pressure

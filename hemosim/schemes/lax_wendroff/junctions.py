@@ -21,7 +21,7 @@ doi:10.1371/journal.pcbi.1009996.
 import numpy as np
 
 from hemosim.numerics.jit import inline
-from hemosim.numerics.lanes import Lanes, Record, full_like, row, where
+from hemosim.numerics.lanes import Lanes, Record, Row, full_like, row, where
 from hemosim.physics import bernoulli, tube_law
 from hemosim.schemes.lax_wendroff.system import INLET, OUTLET, REFLECTOR, ExplicitSystem
 
@@ -36,31 +36,33 @@ def evaluate_end(system: ExplicitSystem, index: int) -> None:
     end = row(system.ends, index)
     record = system.end_records[index]
     point = row(system.points, record.point)
+    dt = row(system.subject, 0).dt
     s = end.speed_ratio
     velocity = end.invariant - 4.0 * end.speed * (s - 1.0)
     area_over_s = point.rest_area * s * s * s
     flow = area_over_s * s * velocity
     # q' by BDF2, since an explicit inertance in so short an element would be stiff.
-    flow_rate = (1.5 * (flow - end.last_flow) - 0.5 * end.flow_step) * (1.0 / system.dt)
+    flow_rate = (1.5 * (flow - end.last_flow) - 0.5 * end.flow_step) * (1.0 / dt)
     drop = (end.resistance + end.loss * abs(flow)) * flow + end.inertance * flow_rate
-    drop_per_flow = end.resistance + 2.0 * end.loss * abs(flow) + end.inertance * (1.5 / system.dt)
-    pressure = record.reference_pressure + tube_law.wall_pressure(s * s, point.stiffness)
+    drop_per_flow = end.resistance + 2.0 * end.loss * abs(flow) + end.inertance * (1.5 / dt)
+    pressure = end.reference_pressure + tube_law.wall_pressure(s * s, point.stiffness)
 
     flow_slope = 4.0 * area_over_s * (velocity - end.speed * s)
     end.flow = flow
     end.flow_slope = flow_slope
-    end.head = pressure + bernoulli.dynamic_pressure(velocity, record.density) - drop
+    end.head = pressure + bernoulli.dynamic_pressure(velocity, end.density) - drop
     end.head_slope = (
         2.0 * point.stiffness * s
-        - 4.0 * record.density * end.speed * velocity
+        - 4.0 * end.density * end.speed * velocity
         - drop_per_flow * end.flow_slope
     )
-    end.head_per_invariant = record.density * velocity - drop_per_flow * area_over_s * s
+    end.head_per_invariant = end.density * velocity - drop_per_flow * area_over_s * s
 
 
 @inline
 def carry_invariants(system: ExplicitSystem) -> None:
     """W now, and its change dt (u_t + (c / A) A_t) from the rates at the nearest midpoint."""
+    dt = row(system.subject, 0).dt
     for i in range(len(system.ends)):
         end = row(system.ends, i)
         record = system.end_records[i]
@@ -69,7 +71,7 @@ def carry_invariants(system: ExplicitSystem) -> None:
         end.speed_ratio = np.sqrt(np.sqrt(point.area / point.rest_area))
         end.invariant = record.toward * point.velocity + 4.0 * end.speed * (end.speed_ratio - 1.0)
         widening = end.speed * end.speed_ratio / point.area * middle.area_rate
-        end.invariant_step = system.dt * (record.toward * middle.velocity_rate + widening)
+        end.invariant_step = dt * (record.toward * middle.velocity_rate + widening)
 
 
 @inline
@@ -86,21 +88,22 @@ def flow_against(system: ExplicitSystem, index: int, head: Lanes, progress: floa
 
 
 @inline
-def _solve_node(system: ExplicitSystem, node: Record, inflow: float) -> None:
+def _solve_node(system: ExplicitSystem, node: Record, terminal: Row) -> None:
     """Make the ends of a node agree on its head H. A lane that fails to converge turns NaN.
 
     With g = (dq/ds) / (dh/ds) at each end, the linearised flows balance at
 
-        H = (inflow + sum of (q - g h)) / -(sum of g)
+        H = (inflow + sum of (q - g h)) / (conductance - sum of g)
 
-    unless a 0D element sets H. Each s then moves by (H - h) / (dh/ds).
+    with the terminal's inflow and conductance, unless a 0D element sets H. Each s then moves by
+    (H - h) / (dh/ds).
     """
     first_end = row(system.ends, node.first)
     # 1 or 0. A lane that has converged stops moving, so it cannot depend on slower lanes.
     unsettled = full_like(first_end.speed_ratio, 1.0)
     for _ in range(NEWTON_ITERATIONS):
-        flow_at_zero_head = full_like(unsettled, inflow)
-        admittance = full_like(unsettled, 0.0)
+        flow_at_zero_head = terminal.inflow
+        admittance = terminal.conductance
         for i in range(node.first, node.stop):
             evaluate_end(system, i)
             end = row(system.ends, i)
@@ -108,6 +111,8 @@ def _solve_node(system: ExplicitSystem, node: Record, inflow: float) -> None:
             flow_at_zero_head = flow_at_zero_head + end.flow - flow_per_head * end.head
             admittance -= flow_per_head
         head = first_end.node_head if node.kind >= OUTLET else flow_at_zero_head / admittance
+        terminal.head = where(unsettled > 0.0, head, terminal.head)
+        terminal.impedance = where(unsettled > 0.0, 1.0 / admittance, terminal.impedance)
         moved = full_like(unsettled, 0.0)
         for i in range(node.first, node.stop):
             end = row(system.ends, i)
@@ -133,10 +138,13 @@ def close_ends(system: ExplicitSystem, step: int) -> None:
         if node.kind == REFLECTOR:
             # The incoming invariant is -Rt W, and the two differ by 8 (c - c0).
             end = row(system.ends, node.first)
-            end.speed_ratio = 1.0 + end.invariant * (1.0 + node.reflection) / (8.0 * end.speed)
+            end.speed_ratio = 1.0 + end.invariant * (1.0 + end.reflection) / (8.0 * end.speed)
         else:
-            inflow = system.forcing.inflow[2 * step + 2, node.inlet] if node.kind == INLET else 0.0
-            _solve_node(system, node, inflow)
+            terminal = row(system.terminals, i)
+            if node.kind == INLET:
+                instant = 2 * step + 2
+                terminal.inflow += row(system.forcing, instant * system.channels + node.inlet).value
+            _solve_node(system, node, terminal)
     for i in range(len(system.ends)):
         end = row(system.ends, i)
         record = system.end_records[i]

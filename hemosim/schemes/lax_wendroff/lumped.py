@@ -14,18 +14,23 @@ from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import Lanes, full_like, row, where
 from hemosim.numerics.workspace import LaneTable
 from hemosim.physics import heart, windkessel
-from hemosim.schemes.forcing import elastance
+from hemosim.schemes.lax_wendroff import links
 from hemosim.schemes.lax_wendroff.junctions import evaluate_end, flow_against
-from hemosim.schemes.lax_wendroff.system import OUTLET, ExplicitSystem
+from hemosim.schemes.lax_wendroff.system import NO_END, OUTLET, ExplicitSystem
+from hemosim.schemes.records import NO_CHANNEL
 
 
 @inline
 def _pressure(system: ExplicitSystem, index: int, instant: int, filling: Lanes) -> Lanes:
     """Of the compartment `index`, at its present volume and the rate `filling`."""
-    volume = row(system.volumes, index).value
+    compartment = row(system.volumes, index)
     record = system.compartment_records[index]
-    elastance_now = full_like(volume, elastance(record, system.forcing, instant))
-    recoil, _ = heart.elastic_pressure(volume, elastance_now, record.volume_scale)
+    channel = system.chamber_channels[index]
+    if channel == NO_CHANNEL:
+        elastance = compartment.elastance
+    else:
+        elastance = row(system.forcing, instant * system.channels + channel).value
+    recoil, _ = heart.elastic_pressure(compartment.value, elastance, record.volume_scale)
     return heart.compartment_pressure(record, recoil, filling)
 
 
@@ -57,10 +62,15 @@ def _filling_rates(system: ExplicitSystem, instant: int, progress: float) -> Non
             outflow = row(system.outflows, i).value
             row(system.volumes, record.drain).rate += outflow
         else:
-            outflow = (outlet.value - record.pressure) / outlet.distal
+            outflow = (outlet.value - outlet.pressure_beyond) / outlet.distal
         if record.compliance > 0:  # otherwise all of its resistance is R1, on the vessel's end
-            inflow = flow_against(system, system.outlet_ends[i], outlet.value, progress)
-            outlet.rate = windkessel.pressure_rate(inflow, outflow, record.compliance)
+            if system.outlet_ends[i] == NO_END:
+                inflow = links.drawn_from_node(system, i)
+            else:
+                inflow = flow_against(system, system.outlet_ends[i], outlet.value, progress)
+            if len(system.links):
+                inflow += row(system.terminals, len(system.node_records) + i).inflow
+            outlet.rate = windkessel.pressure_rate(inflow, outflow, outlet.compliance)
     if len(system.volumes):
         root = row(system.volumes, len(system.volumes) - 1)
         root.rate += flow_against(system, system.root_end, _root_head(system, instant), progress)
@@ -97,7 +107,7 @@ def _flow_rates(system: ExplicitSystem, instant: int) -> None:
 
 
 @inline
-def _runge_kutta_stage(table: LaneTable, stage: int, dt: float) -> None:
+def _runge_kutta_stage(table: LaneTable, stage: int, dt: Lanes) -> None:
     """Take in the rate k of stage 0 to 3, and move `value` to where the next one is evaluated.
 
     Those are y + dt/2 k0, y + dt/2 k1 and y + dt k2; the step ends at
@@ -125,21 +135,22 @@ def advance_lumped(system: ExplicitSystem, step: int) -> None:
         node = system.node_records[i]
         if node.kind >= OUTLET:
             evaluate_end(system, node.first)
+    dt = row(system.subject, 0).dt
     for stage in range(4):
         half_steps = (stage + 1) // 2  # 0, 1, 1, 2
         instant = 2 * step + half_steps
         _filling_rates(system, instant, 0.5 * half_steps)
         _flow_rates(system, instant)
-        _runge_kutta_stage(system.volumes, stage, system.dt)
-        _runge_kutta_stage(system.flows, stage, system.dt)
-        _runge_kutta_stage(system.windkessels, stage, system.dt)
-        _runge_kutta_stage(system.outflows, stage, system.dt)
+        _runge_kutta_stage(system.volumes, stage, dt)
+        _runge_kutta_stage(system.flows, stage, dt)
+        _runge_kutta_stage(system.windkessels, stage, dt)
+        _runge_kutta_stage(system.outflows, stage, dt)
     for i in range(len(system.flows)):
         if system.connection_records[i].valve:
             flow = row(system.flows, i)
             flow.value = np.maximum(flow.value, 0.0)
     for i in range(len(system.windkessels)):
-        end = row(system.ends, system.outlet_ends[i])
-        end.node_head = row(system.windkessels, i).value
+        if system.outlet_ends[i] != NO_END:
+            row(system.ends, system.outlet_ends[i]).node_head = row(system.windkessels, i).value
     if len(system.volumes):
         row(system.ends, system.root_end).node_head = _root_head(system, 2 * step + 2)

@@ -7,20 +7,25 @@ from hemosim.numerics.anderson import Mixer
 from hemosim.numerics.jit import Kernel, inline
 from hemosim.numerics.lanes import full_like, row
 from hemosim.numerics.periodic import Stream, settle
-from hemosim.schemes.lax_wendroff import junctions, lumped, vessels
-from hemosim.schemes.lax_wendroff.system import ExplicitSystem
+from hemosim.schemes.lax_wendroff import junctions, links, lumped, vessels
+from hemosim.schemes.lax_wendroff.system import NO_END, ExplicitSystem
 
 
 @inline
 def _observe(system: ExplicitSystem, step: int) -> None:
     """Add the flow and static pressure at each probe, and each outlet's flow, to the means."""
-    probes = len(system.probes)
+    probes = len(system.probe_records)
     weight = 1.0 / system.steps
     for i in range(probes):
-        vessel = system.vessel_records[system.probes[i]]
-        middle = row(system.points, (vessel.first + vessel.last) // 2)
-        flow = middle.area * middle.velocity
-        pressure = vessel.reference_pressure + vessels.excess_pressure(middle)
+        probe = system.probe_records[i]
+        point = row(system.points, probe.point)
+        flow = point.area * point.velocity
+        pressure = vessels.excess_pressure(point)
+        if probe.share > 0:  # on the straight line to the next point
+            following = row(system.points, probe.point + 1)
+            flow += probe.share * (following.area * following.velocity - flow)
+            pressure += probe.share * (vessels.excess_pressure(following) - pressure)
+        pressure = row(system.vessels, probe.vessel).reference_pressure + pressure
         row(system.means, i).value += weight * flow
         row(system.means, probes + i).value += weight * pressure
         if len(system.trace):
@@ -29,8 +34,11 @@ def _observe(system: ExplicitSystem, step: int) -> None:
             entry.flow = flow
             entry.pressure = pressure
     for i in range(len(system.outlet_ends)):
-        end = row(system.ends, system.outlet_ends[i])
-        row(system.means, 2 * probes + i).value += weight * end.last_flow
+        if system.outlet_ends[i] == NO_END:
+            outlet_flow = links.drawn_from_node(system, i)
+        else:
+            outlet_flow = row(system.ends, system.outlet_ends[i]).last_flow
+        row(system.means, 2 * probes + i).value += weight * outlet_flow
 
 
 @inline
@@ -39,11 +47,11 @@ def _restore_volume(system: ExplicitSystem) -> None:
 
     The stressed volume is the sum of V, of C P_c and, by trapezoids, of the integrals of A - A0.
     """
-    missing = full_like(row(system.volumes, 0).value, system.stressed_volume)
+    missing = row(system.subject, 0).stressed_volume
     for i in range(len(system.volumes)):
         missing -= row(system.volumes, i).value
     for i in range(len(system.windkessels)):
-        missing -= system.outlet_records[i].compliance * row(system.windkessels, i).value
+        missing -= row(system.windkessels, i).compliance * row(system.windkessels, i).value
     for vessel in range(len(system.vessels)):
         record = system.vessel_records[vessel]
         half_dx = 0.5 / row(system.vessels, vessel).inverse_spacing
@@ -66,7 +74,9 @@ def beat(system: ExplicitSystem) -> None:
             vessels.full_step(system, vessel)
         # The end points still hold the start of the step, until `close_ends`.
         junctions.carry_invariants(system)
+        links.advance_links(system)
         lumped.advance_lumped(system, step)
+        links.expose_beds(system)
         junctions.close_ends(system, step)
         _observe(system, step)
     if len(system.volumes):

@@ -6,18 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.numerics.workspace import Fields, LaneTable
-from hemosim.schemes.forcing import Forcing
 from hemosim.schemes.records import Records
 
 # The fields are defined beside their equations, in `vessels`, `junctions` and `lumped`.
-VESSELS = Fields(given="inverse_spacing")
-POINTS = Fields(given="rest_area stiffness", state="area velocity")
+VESSELS = Fields(constants="inverse_spacing reference_pressure friction")
+POINTS = Fields(constants="rest_area stiffness", state="area velocity")
 MIDPOINTS = Fields(
-    given="rest_area inverse_stiffness",
+    constants="rest_area inverse_stiffness",
     scratch="head flow drag area_rate velocity_rate",
 )
 ENDS = Fields(
-    given="speed resistance loss inertance",
+    constants="speed resistance loss inertance reference_pressure density reflection",
     state="last_flow flow_step",
     scratch=(
         "invariant invariant_step speed_ratio head head_slope flow flow_slope "
@@ -25,7 +24,16 @@ ENDS = Fields(
     ),
 )
 ODE = Fields(state="value", scratch="start rate rate_sum pressure")
-WINDKESSELS = Fields(given="distal", state=ODE.state, scratch=ODE.scratch)
+COMPARTMENTS = Fields(constants="elastance", state=ODE.state, scratch=ODE.scratch)
+WINDKESSELS = Fields(
+    constants="proximal distal compliance pressure_beyond", state=ODE.state, scratch=ODE.scratch
+)
+SUBJECT = Fields(constants="dt density stressed_volume")  # one record
+# What links and the outlets at junctions join; see `links`.
+TERMINALS = Fields(state="head impedance", scratch="inflow conductance")
+LINKS = Fields(constants="resistance inertance", state="flow")
+
+NO_END = -1  # in place of an outlet's end, where it draws on a node's balance instead
 
 # Kinds of node. From OUTLET on, a node has one end, and no balance of flows sets its head.
 JUNCTION = 0
@@ -46,21 +54,25 @@ class ExplicitSystem(NamedTuple):
     flows: LaneTable  # of the connections
     windkessels: LaneTable  # their pressures
     outflows: LaneTable  # of the Windkessels, in a closed loop
+    terminals: LaneTable  # the nodes, then the outlets' beds
+    links: LaneTable
+    subject: LaneTable
+    forcing: LaneTable  # at every half step
     means: LaneTable
     trace: LaneTable
-    vessel_records: Records  # these three are described in `grid.Grid`
+    vessel_records: Records  # these, the links' and the probes' are described in `grid.Grid`
     end_records: Records
     node_records: Records
     outlet_records: Records
     compartment_records: Records
     connection_records: Records
+    link_records: Records
+    chamber_channels: NDArray[np.int64]
     outlet_ends: NDArray[np.int64]
+    outlet_nodes: NDArray[np.int64]
     root_end: int  # the aorta's end at the aortic root
-    probes: NDArray[np.int64]
-    forcing: Forcing  # at every half step
+    probe_records: Records
+    channels: int  # of the forcing
     steps: int
     steps_per_trace: int
-    dt: float
-    density: float
-    stressed_volume: float
     reservoir: int  # the compartment that makes up for the volume that the ends lose

@@ -37,7 +37,10 @@ def half_step(system: ExplicitSystem, vessel: int) -> None:
     """
     record = system.vessel_records[vessel]
     inverse_dx = row(system.vessels, vessel).inverse_spacing
-    density = system.density
+    friction = row(system.vessels, vessel).friction
+    dt = row(system.subject, 0).dt
+    density = row(system.subject, 0).density
+    acceleration_per_force = -1.0 / density
     left = row(system.points, record.first)
     left_pressure = excess_pressure(left)
     for i in range(record.first, record.last):
@@ -56,16 +59,16 @@ def half_step(system: ExplicitSystem, vessel: int) -> None:
         head_rise = right_head - left_head
         net_inflow = left.area * left.velocity - right.area * right.velocity
         middle.area_rate = inverse_dx * net_inflow
-        retarding_force = inverse_dx * head_rise + record.friction * velocity / area
-        middle.velocity_rate = retarding_force * (-1.0 / density)
+        retarding_force = inverse_dx * head_rise + friction * velocity / area
+        middle.velocity_rate = retarding_force * acceleration_per_force
 
-        area += 0.5 * system.dt * middle.area_rate
-        velocity += 0.5 * system.dt * middle.velocity_rate
+        area += 0.5 * dt * middle.area_rate
+        velocity += 0.5 * dt * middle.velocity_rate
         radius_ratio = np.sqrt(area / middle.rest_area)
         pressure = tube_law.wall_pressure(radius_ratio, 1.0 / middle.inverse_stiffness)
         middle.head = pressure + bernoulli.dynamic_pressure(velocity, density)
         middle.flow = area * velocity
-        middle.drag = record.friction * velocity / area
+        middle.drag = friction * velocity / area
         left = right
         left_pressure = right_pressure
 
@@ -79,10 +82,12 @@ def full_step(system: ExplicitSystem, vessel: int) -> None:
     """
     record = system.vessel_records[vessel]
     inverse_dx = row(system.vessels, vessel).inverse_spacing
+    dt = row(system.subject, 0).dt
+    impulse_per_force = dt / row(system.subject, 0).density
     for i in range(record.first + 1, record.last):
         point = row(system.points, i)
         left = row(system.midpoints, i - 1)
         right = row(system.midpoints, i)
-        point.area -= system.dt * inverse_dx * (right.flow - left.flow)
+        point.area -= dt * inverse_dx * (right.flow - left.flow)
         retarding_force = inverse_dx * (right.head - left.head) + 0.5 * (left.drag + right.drag)
-        point.velocity -= (system.dt / system.density) * retarding_force
+        point.velocity -= impulse_per_force * retarding_force

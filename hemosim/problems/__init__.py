@@ -1,0 +1,1 @@
+"""A network with parameters and outputs, solved in batches."""
