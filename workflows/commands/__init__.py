@@ -88,8 +88,14 @@ _TABLE = [
     Command(
         "study",
         "StudySettings",
-        "the same for a simulator of your own",
+        "the same for a problem, or a simulator of your own",
         "simulator=platelets.yaml samples=6000",
+    ),
+    Command(
+        "calibrate",
+        "CalibrateSettings",
+        "a problem's parameters from measured numbers or waves",
+        "problem=problem.yaml measured=wave.csv",
     ),
     Command("status", "CommandSettings", "what is done, left and failed", "out=runs/study"),
     # It comes before another command, and takes that one's settings.

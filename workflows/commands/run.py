@@ -9,12 +9,12 @@ from workflows.settings.commands import RunSettings
 
 def main(settings: RunSettings) -> None:
     # Whatever a later stage would refuse is refused before the first starts.
-    simulator = generate.simulator_for(settings)
+    simulator = generate.simulator_for(settings, settings.design)
     cohort = assess.read_cohort(settings)
     check_size(settings.samples)
     train.check_network(settings, simulator.network)
     if settings.dry_run:
-        return generate.estimate(simulator, settings)
+        return generate.estimate(simulator, settings.samples, settings.scheme)
     with open_session(settings) as (folder, pool):
         folder.claim(*train.WRITES)
         assess.prepare(settings, cohort, folder)

@@ -21,6 +21,7 @@ STAGES = (
     "segment-train",
     "segment",
     "explain",
+    "calibrate",
 )
 
 

@@ -10,7 +10,14 @@ from hemosim.schemes import DEFAULT_SCHEME, SCHEMES
 from imaging.numberings import NUMBERINGS
 from uq.patients.options import Options
 from workflows.settings.groups import ClusterGroup, SearchGroup, SurrogateGroup
-from workflows.settings.values import AbsolutePath, Batch, ExistingPath, Settings, VoxelMm
+from workflows.settings.values import (
+    AbsolutePath,
+    Batch,
+    ExistingPath,
+    ProblemPath,
+    Settings,
+    VoxelMm,
+)
 
 if TYPE_CHECKING:
     SchemeName = str
@@ -19,8 +26,14 @@ else:
     SchemeName = Literal[tuple(SCHEMES)]
     NumberingName = Literal[tuple(NUMBERINGS)]
 ClassifierName = Literal["logistic", "svm", "forest", "xgboost", "mlp", "bart"]
+CerebralDesign = Literal["clinical", "paper"]
+ProblemDesign = Literal["sobol", "random", "table"]
+Samples = Annotated[int, Field(ge=1, le=10**10)]
 
 _NETWORK = "an edited copy of our closed loop"
+_PROBLEM = "a YAML file, or FILE.py:NAME"
+_PROBLEM_MODEL = "a surrogate of the problem; by default the solver"
+DEFAULT_SAMPLES = 200_000
 _VOXEL = "replaces a missing or wrong voxel size"
 
 
@@ -58,16 +71,36 @@ class CampaignSettings(SeededSettings):
     dry_run: bool = key(False, "estimate core-hours and disk from a short pilot, and write nothing")
 
 
-class GenerateSettings(CampaignSettings):
-    samples: Annotated[int, Field(ge=1, le=10**10)] = 200_000
-    design: Literal["clinical", "paper"] = key(
-        "clinical", "or paper: Table 2 of Yuhn et al. (2022)"
-    )
+class DataSettings(CampaignSettings):
+    """Of a command that simulates a data set of a circulation."""
+
     scheme: SchemeName = key(DEFAULT_SCHEME, "or lax_wendroff, the slow reference")
     network: ExistingPath | None = key(None, _NETWORK)
     block_size: Annotated[int, Field(ge=1, le=2**20)] | None = key(
         None, "samples in one task and one chunk; by default the scheme's own"
     )
+
+
+class GenerateSettings(DataSettings):
+    problem: ProblemPath | None = key(None, f"in place of the paper's model: {_PROBLEM}")
+    samples: Samples | None = key(None, f"{DEFAULT_SAMPLES}, or every row of a table")
+    design: CerebralDesign | ProblemDesign | None = key(
+        None, "clinical, or paper; for a problem sobol, or random or table"
+    )
+    table: ExistingPath | None = key(None, "a problem's parameters, with a row for each run")
+    netcdf: bool = key(False, "also write the data set as dataset.nc")
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if self.problem and self.network:
+            raise ValueError("network: a problem names its own")
+        designs = get_args(ProblemDesign if self.problem else CerebralDesign)
+        if self.design not in (None, *designs):
+            whose = "a problem" if self.problem else "the paper's model"
+            raise ValueError(f"design: for {whose}, one of {', '.join(designs)}")
+        if self.table and (not self.problem or self.design not in (None, "table")):
+            raise ValueError("table: needs problem=, and no other design")
+        return self
 
 
 class TrainSettings(SeededSettings):
@@ -88,7 +121,10 @@ class AssessSettings(Options, SeededSettings, ConfidentialSettings):
     save_draws: bool = True
 
 
-class RunSettings(AssessSettings, TrainSettings, GenerateSettings):
+class RunSettings(AssessSettings, TrainSettings, DataSettings):
+    samples: Samples = DEFAULT_SAMPLES
+    design: CerebralDesign = key("clinical", "or paper: Table 2 of Yuhn et al. (2022)")
+
     @model_validator(mode="after")
     def _uses_its_own(self) -> Self:
         if self.data or self.model:
@@ -141,12 +177,32 @@ class RestenosisSettings(CampaignSettings):
 
 class StudySettings(CampaignSettings):
     out: AbsolutePath = key("runs/simulator")
-    simulator: ExistingPath = key(
+    simulator: ExistingPath | None = key(
         None, "a YAML file that names a Python function and the ranges of its inputs"
     )
+    problem: ProblemPath | None = key(None, f"or a problem: {_PROBLEM}")
+    model: ExistingPath | None = key(None, _PROBLEM_MODEL)
+    scheme: SchemeName = key(DEFAULT_SCHEME, "of a problem; or lax_wendroff")
     samples: Annotated[int, Field(ge=1, le=10**7)] = key(
         4096, "runs, in groups of 2n + 2 for n inputs"
     )
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if bool(self.simulator) == bool(self.problem):
+            raise ValueError("give simulator= or problem=")
+        if self.simulator and self.scheme != DEFAULT_SCHEME:
+            raise ValueError("scheme: applies to problem=, not to simulator=")
+        return self
+
+
+class CalibrateSettings(SeededSettings):
+    out: AbsolutePath = key("runs/calibrated")
+    problem: ProblemPath = key(None, f"{_PROBLEM}; its distributions are the prior")
+    measured: ExistingPath = key(None, "a table of output, value and sd, or of waves")
+    model: ExistingPath | None = key(None, _PROBLEM_MODEL)
+    scheme: SchemeName = key(DEFAULT_SCHEME, "or lax_wendroff")
+    particles: Annotated[int, Field(ge=64, le=10**6)] = key(512, "more give smoother intervals")
 
 
 class MeasureSettings(ClusterCommandSettings, ConfidentialSettings):

@@ -29,6 +29,12 @@ def _exists(path: Path) -> Path:
     return path
 
 
+def _names_a_problem(path: Path) -> Path:
+    file, _, _ = str(path).rpartition(":")
+    _exists(Path(file) if file.endswith(".py") else path)
+    return path
+
+
 def walltime_seconds(walltime: str) -> int:
     """A time limit in any of sbatch's forms: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
     match = re.fullmatch(r"(?:(?P<days>\d+)-)?(?P<clock>\d+(?::\d+){0,2})", walltime)
@@ -50,6 +56,7 @@ def _walltime(text: str) -> str:
 
 AbsolutePath = Annotated[Path, BeforeValidator(absolute)]
 ExistingPath = Annotated[AbsolutePath, AfterValidator(_exists)]
+ProblemPath = Annotated[AbsolutePath, AfterValidator(_names_a_problem)]  # or FILE.py:NAME
 Word = Annotated[str, Field(pattern=r"^[\w.,:+@/=-]+$")]  # safe in a job script as it stands
 Memory = Annotated[str, Field(pattern=r"^(?i)\d+(\.\d+)? ?[KMGT]i?B?$")]
 Walltime = Annotated[str, AfterValidator(_walltime)]

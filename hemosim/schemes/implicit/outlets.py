@@ -59,7 +59,9 @@ def predict_outlets(system: ImplicitSystem, step: int) -> None:
 
         # All that lies beyond R1, as one impedance.
         factor = pace * outlet.compliance_factor
-        back_pressure -= pace * record.inertance * (new * outlet.outflow + old * outlet.outflow_step)
+        back_pressure -= (
+            pace * record.inertance * (new * outlet.outflow + old * outlet.outflow_step)
+        )
         distal = outlet.distal + pace * (new * record.inertance)
         stored = outlet.pressure - back_pressure
         release = factor * record.compliance * (new * stored + old * outlet.pressure_step)
