@@ -41,7 +41,8 @@ def explain(anatomy: Anatomy, run: Solution, status: Status) -> str:
         return ""
     network = anatomy.network
     step, vessel, cause = _locate(anatomy, run, status)
-    place = f"{network.names[vessel]}, {run.time[step]:.3f} s into beat {run.beats[0]}"
+    time_s = run.phase[step] * anatomy.period[0, 0]
+    place = f"{network.names[vessel]}, {time_s:.3f} s into beat {run.beats[0]}"
     if _drains(network):
         inflow_ml_min = _net_inflow(network) / units.ML_MIN
         cause += (
@@ -94,14 +95,12 @@ def _locate(anatomy: Anatomy, run: Solution, status: Status) -> tuple[int, int, 
 
 def _first_breakdown(anatomy: Anatomy, run: Solution) -> tuple[int, int]:
     """The step and vessel where U/c first reaches 1, or else is highest at the last finite step."""
-    network = anatomy.network
     rest_area, stiffness = anatomy.wall_at_middles()
-    reference = [vessel.reference_pressure for vessel in network.vessels]
     with np.errstate(all="ignore"):
-        strain = tube_law.strain(run.pressure_trace - reference, 1 / stiffness)
+        strain = tube_law.strain(run.pressure_trace - anatomy.reference_pressure, 1 / stiffness)
         radius_ratio = np.maximum(1 + strain, LEAST_RADIUS_RATIO)
         # A c = A0 c0 (r/r0)^2.5, as A grows with the square of r/r0 and c with its root.
-        rest_speed = tube_law.wave_speed(stiffness, network.density)
+        rest_speed = tube_law.wave_speed(stiffness, anatomy.density)
         critical_flow = rest_area * radius_ratio**2.5 * rest_speed
         speed_index = np.abs(run.flow_trace) / critical_flow
     broken = ~(speed_index < 1).all(axis=1)  # NaN counts as broken

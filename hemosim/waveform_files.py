@@ -35,8 +35,9 @@ def write_run(folder: Path, run: Waveforms, provenance: Mapping[str, object]) ->
         f"{name}.{what}" for name in run.vessels for what in ("flow_ml_min", "pressure_mmhg")
     ]
     traces = np.stack([run.flow_ml_min, run.pressure_mmhg], axis=2)
-    columns = np.column_stack([run.time_s, traces.reshape(len(run.time_s), -1)])
-    write_table(folder / TRACES, ["t_s", *headings], columns)
+    waves = {name: value for name, value in run.outputs.items() if value.ndim}
+    columns = np.column_stack([run.time_s, traces.reshape(len(run.time_s), -1), *waves.values()])
+    write_table(folder / TRACES, ["t_s", *headings, *waves], columns)
 
     # JSON has no infinity, which is the error of a run that broke down when it was refined.
     error_is_known = run.error_percent is not None and math.isfinite(run.error_percent)
@@ -52,6 +53,10 @@ def write_run(folder: Path, run: Waveforms, provenance: Mapping[str, object]) ->
         "cell_ms": run.resolution.cell_ms,
         "estimated_error_percent": run.error_percent if error_is_known else None,
     }
+    if numbers := {name: value for name, value in run.outputs.items() if name not in waves}:
+        summary["outputs"] = {
+            name: float(value) if np.isfinite(value) else None for name, value in numbers.items()
+        }
     write_json(folder / SUMMARY, summary)
 
 

@@ -1,6 +1,7 @@
-"""One run of any network, with waveforms at the middle of every vessel."""
+"""One run of any network, with waveforms at the middle of every vessel, and outputs anywhere."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,11 @@ from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.cerebral import circulation, variables
 from hemosim.errors import InputError
 from hemosim.formats import load_network
+from hemosim.io.named_rows import Rows
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
+from hemosim.problems.outputs import Beat, Output, parse_output
+from hemosim.problems.problem import Problem
 from hemosim.schemes import DEFAULT_SCHEME, Scheme, scheme_named
 from hemosim.schemes.resolution import Resolution
 from hemosim.schemes.solution import MAX_TRACE_VALUES, Probe, Solution
@@ -30,6 +34,7 @@ class Waveforms:
                    it; None where the caller fixed the resolution
     failure        empty, or the vessel, the time and the cause
     notes          what a reader of these results must know about the network
+    outputs        those that were asked for by name; a wave has a value at each of `time_s`
     """
 
     vessels: list[str]
@@ -45,29 +50,38 @@ class Waveforms:
     error_percent: float | None
     failure: str
     notes: tuple[str, ...] = ()
+    outputs: dict[str, Array] = field(default_factory=dict)
 
 
 def simulate(
-    network: Network | str | Path | None = None,
-    inputs: variables.Inputs | None = None,
+    network: Network | Problem | str | Path | None = None,
+    inputs: Rows | None = None,
     scheme: str = DEFAULT_SCHEME,
     steps: int | None = None,
     cell_ms: float | None = None,
+    outputs: Sequence[str] = (),
 ) -> Waveforms:
     """Run the network as drawn, or the closed loop with one row of the 60 `inputs`.
 
+    A problem runs with one row of its parameters, by default their medians, and gives its outputs
+    beside the `outputs` that are named here.
     Unless `steps` or `cell_ms` is given, both are refined until the estimated error is under 2 %.
     An openBF file with `cycles: 1` is one pass from rest, which need not be periodic.
     """
     solver = scheme_named(scheme)
-    if not isinstance(network, Network):
-        network = load_network(network)
-    anatomy = _anatomy(network, inputs)
+    anatomy, notes = _subject(network, inputs)
+    asked = [*network.outputs] if isinstance(network, Problem) else []
+    network = anatomy.network
+    asked += [parse_output(name, network) for name in outputs]
+    if asked and network.inflow and network.inflow.single_pass:
+        raise InputError(
+            f"outputs: they are of a periodic beat, and {network.source} has cycles: 1"
+        )
     default = solver.for_waveforms
     resolution = replace(
         default,
         # A beat of over a second takes more steps, not longer ones.
-        steps=steps or round(default.steps * max(network.period, 1.0)),
+        steps=steps or round(default.steps * max(anatomy.period[0, 0], 1.0)),
         cell_ms=cell_ms or default.cell_ms,
         max_beats=network.inflow.max_beats if network.inflow else default.max_beats,
     )
@@ -75,18 +89,44 @@ def simulate(
     error = None
     if not (steps or cell_ms) and diagnosis.verdict(network, run, resolution) == Status.OK:
         run, resolution, error = _refine(solver, anatomy, run, resolution)
-    notes = narrowing_notes(network) if inputs is None else circulation.notes_with_inputs(network)
-    return _waveforms(anatomy, run, resolution, error, network.notes + tuple(notes))
+    waveforms = _waveforms(anatomy, run, resolution, error, tuple(notes))
+    return replace(waveforms, outputs=_outputs(solver, anatomy, resolution, asked))
 
 
-def _anatomy(network: Network, inputs: variables.Inputs | None) -> Anatomy:
-    if inputs is None:
-        return as_drawn(network)
-    rows = variables.as_inputs(inputs)
-    anatomy = circulation.anatomy_of(rows, circulation.as_closed_loop(network))
+def _subject(
+    source: Network | Problem | str | Path | None, inputs: Rows | None
+) -> tuple[Anatomy, list[str]]:
+    """The one sample to run, and the notes on its network."""
+    if isinstance(source, Problem):
+        rows = source.median_row if inputs is None else source.as_rows(inputs)
+        anatomy = source.anatomy(rows)
+        notes = source.notes
+    else:
+        network = source if isinstance(source, Network) else load_network(source)
+        if inputs is None:
+            return as_drawn(network), [*network.notes, *narrowing_notes(network)]
+        rows = variables.as_inputs(inputs)
+        anatomy = circulation.anatomy_of(rows, circulation.as_closed_loop(network))
+        notes = [*network.notes, *circulation.notes_with_inputs(network)]
     if len(anatomy) != 1:
         raise InputError(f"inputs: waveforms are for one row at a time, not {len(anatomy)}")
-    return anatomy
+    return anatomy, notes
+
+
+def _outputs(
+    solver: Scheme, anatomy: Anatomy, resolution: Resolution, outputs: list[Output]
+) -> dict[str, Array]:
+    """From one more run, which observes their places."""
+    if not outputs:
+        return {}
+    run = solver.run(anatomy, [output.probe for output in outputs], resolution, keep_traces=True)
+    values = {}
+    for column, output in enumerate(outputs):
+        with np.errstate(all="ignore"):  # a run that failed may hold anything
+            (value,) = output.value(Beat(anatomy, run, output.probe, column), len(run.time))
+        # A periodic beat ends as it starts.
+        values[output.name] = np.append(value, value[0]) if output.is_wave else value
+    return values
 
 
 def _record(solver: Scheme, anatomy: Anatomy, resolution: Resolution) -> Solution:
@@ -149,7 +189,7 @@ def _waveforms(
 
     return Waveforms(
         vessels=network.names,
-        time_s=even_time,
+        time_s=even_time * (anatomy.period[0, 0] / network.period),
         flow_ml_min=evenly(run.flow_trace) / units.ML_MIN,
         pressure_mmhg=evenly(run.pressure_trace),
         mean_flow_ml_min=run.flow[0] / units.ML_MIN,

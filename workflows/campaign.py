@@ -53,11 +53,12 @@ def hopeless(accepted: int, reasons: Counter[str]) -> HemosimError:
 
 
 def simulate_samples(simulator: Simulator, numbers: range) -> Block:
-    """One accepted run for each sample number."""
+    """One accepted run for each sample number; or for each row of a table, its only run."""
+    plan = simulator.plan
     samples = np.asarray(numbers)
     arrays = {
         name: np.empty((len(samples), *variable.shape), variable.dtype)
-        for name, variable in simulator.plan.variables.items()
+        for name, variable in plan.variables.items()
     }
     rejected: list[dict[str, Any]] = []
     left = np.arange(len(samples))  # rows that have no accepted run yet
@@ -69,7 +70,7 @@ def simulate_samples(simulator: Simulator, numbers: range) -> Block:
             run = {"sample": int(samples[left[row]]), "attempt": attempt, "reason": reason}
             rejected.append(run | {"inputs": new["inputs"][row].tolist()})
         left = left[sorted(reasons)]
-        if len(left) == 0:
+        if len(left) == 0 or store.keeps_failures(plan.experiment):
             return Block(arrays, sorted(rejected, key=lambda run: (run["sample"], run["attempt"])))
         accepted = len(samples) - len(left)
         if len(rejected) >= HOPELESS_AFTER and accepted < HOPELESS_SHARE * len(rejected):
@@ -136,7 +137,8 @@ def fill(
         leftover.unlink(missing_ok=True)
     with folder.publishing() as draft:
         reasons = _list_rejected(draft / REJECTED, data, plan)
-    print(f"Data set: {data.path} ({data.samples} samples; drawn again: {describe(reasons)})")
+    fate = "kept with their status" if data.keeps_failures else "drawn again"
+    print(f"Data set: {data.path} ({data.samples} samples; {fate}: {describe(reasons)})")
 
 
 def estimate(simulator: Simulator, samples: int, pilot_size: int) -> None:

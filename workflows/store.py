@@ -27,8 +27,14 @@ from workflows.folder import PRIVATE
 
 NAME = "dataset.zarr"
 FORMAT = "hemosim data set"
-FORMAT_VERSION = 1
+# A problem's data set is of version 2, whose attributes are flat so that it converts to netCDF:
+# `experiment` and `arrays` are JSON text. Other data sets are of version 1.
+FORMAT_VERSION = 2
+NESTED_ATTRIBUTES = ("experiment", "arrays")
 CIRCULATION = "circulation"  # the `simulator` of the cerebral model's data sets
+PROBLEM = "problem"  # and that of a user's problem
+# An array that only the data set of a table has. A sample whose status is not 0 may have NaN.
+STATUS = "status"
 RECORDS = "blocks/record"
 
 # We consolidate for xarray's sake, and Zarr warns each time that its specification lacks that.
@@ -39,10 +45,14 @@ Arrays = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Variable:
-    """An array with a row for each sample. `axes` has the coordinates of its other dimensions."""
+    """An array with a row for each sample. `axes` has the coordinates of its other dimensions.
+
+    `units` go with the first of those.
+    """
 
     dtype: str
     axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    units: Sequence[str] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -102,6 +112,11 @@ class Tally(NamedTuple):
     failed: Counter[str]
 
 
+def keeps_failures(experiment: Mapping[str, Any]) -> bool:
+    """A table's rows cannot be drawn again."""
+    return experiment.get("design") == "table"
+
+
 def _has_gaps(values: NDArray[Any]) -> bool:
     return bool((np.isnan(values) if values.dtype.kind == "f" else values < 0).any())
 
@@ -122,6 +137,8 @@ class Store:
             raise InputError(f"{self.path}: not a hemosim data set")
         check_version(attributes, FORMAT_VERSION, self.path)
         try:
+            if attributes["format_version"] > 1:
+                attributes |= {key: json.loads(attributes[key]) for key in NESTED_ATTRIBUTES}
             self.experiment: dict[str, Any] = dict(attributes["experiment"])
             self.samples: int = attributes["samples"]
             self.block_size: int = self.experiment["block_size"]
@@ -164,6 +181,10 @@ class Store:
         return math.ceil(self.samples / self.block_size)
 
     @property
+    def keeps_failures(self) -> bool:
+        return keeps_failures(self.experiment)
+
+    @property
     def sources(self) -> dict[str, Any]:
         return dict(self.group["blocks"].attrs)
 
@@ -186,9 +207,26 @@ class Store:
             arrays = {name: array[rows] for name, array in self.arrays.items()}
         except (ValueError, IndexError):  # a wrong checksum, or a chunk that was cut short
             return None
-        if any(len(part) != record["samples"] or _has_gaps(part) for part in arrays.values()):
+        if any(len(part) != record["samples"] for part in arrays.values()):
+            return None
+        whole = arrays[STATUS] <= 0 if self.keeps_failures else slice(None)
+        if any(_has_gaps(part[whole]) for part in arrays.values()):
             return None
         return Block(arrays, record["rejected"])
+
+    def inputs_of(self, sample: int, attempt: int | None) -> NDArray[np.float64]:
+        """Those of a rejected `attempt`, or else of the accepted one."""
+        block, row = divmod(sample, self.block_size)
+        content = self.read(block) if sample < self.samples else None
+        if content is None or row >= len(content):
+            raise InputError(f"sample: {self.path} has no finished sample {sample}")
+        # Attempts count from 0, and all but the last were rejected.
+        attempts = [run["inputs"] for run in content.rejected if run["sample"] == sample]
+        attempts.append(content.arrays["inputs"][row])
+        if attempt is not None and attempt >= len(attempts):
+            last = len(attempts) - 1
+            raise InputError(f"attempt: sample {sample} was accepted at attempt {last}")
+        return np.array(attempts[-1 if attempt is None else attempt])
 
     def write(self, block: int, content: Block) -> None:
         first = self.span(block).start
@@ -242,18 +280,26 @@ class Store:
         return Tally(done, rejected, failed)
 
 
+def _create_coordinate(group: zarr.Group, name: str, axis: str, labels: Sequence[Any]) -> None:
+    dtype = np.dtypes.StringDType() if isinstance(labels[0], str) else None
+    group.create_array(name, data=np.array(labels, dtype), dimension_names=[axis])
+
+
 def _create(path: Path, layout: StoreLayout) -> None:
     """Built aside and then renamed, so that a data set that exists has all its metadata."""
     draft = path.parent / PRIVATE / "new.zarr"
     shutil.rmtree(draft, ignore_errors=True)
     attributes: dict[str, Any] = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format_version": 1,
         "hemosim_version": __version__,
         "experiment": layout.experiment,
         "arrays": list(layout.variables),
         "samples": 0,
     }
+    if layout.experiment["simulator"] == PROBLEM:
+        attributes["format_version"] = 2
+        attributes |= {key: json.dumps(attributes[key]) for key in NESTED_ATTRIBUTES}
     group = zarr.create_group(draft, attributes=attributes)
     options: dict[str, Any] = {
         "compressors": [Crc32cCodec()],  # a checksum only: random numbers do not compress
@@ -261,7 +307,7 @@ def _create(path: Path, layout: StoreLayout) -> None:
         "chunk_key_encoding": {"name": "default", "separator": "."},
     }
     for name, variable in layout.variables.items():
-        group.create_array(
+        array = group.create_array(
             name,
             shape=(0, *variable.shape),
             chunks=(layout.experiment["block_size"], *variable.shape),
@@ -271,9 +317,11 @@ def _create(path: Path, layout: StoreLayout) -> None:
             **options,
         )
         for axis, labels in variable.axes.items():
-            dtype = np.dtypes.StringDType() if isinstance(labels[0], str) else None
-            values = np.array(labels, dtype)
-            group.create_array(axis, data=values, dimension_names=[axis])
+            _create_coordinate(group, axis, axis, labels)
+        if variable.units:
+            axis = next(iter(variable.axes))
+            _create_coordinate(group, f"{axis}_unit", axis, variable.units)
+            array.attrs["coordinates"] = f"{axis}_unit"  # the convention that xarray follows
     blocks = group.create_group("blocks", attributes=layout.sources)
     blocks.create_array(
         "record", shape=0, chunks=(1,), dtype=str, dimension_names=["block"], **options

@@ -9,8 +9,9 @@ from hemosim.io.text import read_bytes
 
 
 def check_version(content: object, supported: int, path: str | Path) -> None:
+    """`supported` is the newest version. Every earlier one is read too."""
     found = content.get("format_version") if isinstance(content, dict) else None
-    if found != supported:
+    if found not in range(1, supported + 1):
         raise InputError(f"{path}: format_version is {found}, and this hemosim reads {supported}")
 
 

@@ -141,6 +141,10 @@ class BatchProblem(ABC):
         status = solution.status(resolution.tolerance_mmhg)
         if self.network.inflow:  # where outlets have unequal pressures, one may well flow backwards
             status[status == Status.REVERSED_OUTLET] = Status.OK
+        # A pulsatility index has no value where nothing flows.
+        for output in filter(lambda each: each.measure.needs_trace, self.outputs):
+            finite = np.isfinite(values[output]).reshape(len(status), -1).all(axis=1)
+            status[(status == Status.OK) & ~finite] = Status.NOT_FINITE
         for output, (low, high) in self.accept.items():
             inside = (low <= values[output]) & (values[output] <= high)
             outside = ~inside.reshape(len(status), -1).all(axis=1)

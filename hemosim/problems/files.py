@@ -56,18 +56,23 @@ def _from_yaml(path: Path) -> Problem:
     filled = {key: value for key, value in read_yaml(path).items() if value != ""}
     content = validated(_ProblemFile, filled, path)
     varied = [name for name, spec in content.parameters.items() if spec.fixed is None]
-    return Problem(
+    subjects, notes = (
+        read_rows(path.parent / content.subjects, varied) if content.subjects else (None, [])
+    )
+    problem = Problem(
         path.parent / content.network if content.network else None,
         content.parameters,
         content.outputs,
         stenoses=content.stenoses,
         links=content.links,
         accept=content.accept,
-        subjects=read_rows(path.parent / content.subjects, varied)[0] if content.subjects else None,
+        subjects=subjects,
         points=content.points,
         error_percent=content.error_percent,
         source=str(path),
     )
+    problem.notes += notes
+    return problem
 
 
 def _from_python(path: Path, name: str) -> Problem:

@@ -19,6 +19,7 @@ from hemosim.formats import load_network
 from hemosim.formats.elements import with_elements
 from hemosim.io.named_rows import Rows, column_names, in_order
 from hemosim.io.schema import validated
+from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.problems import pilot, quantities
 from hemosim.problems.batch import DEFAULT_POINTS, BatchProblem
@@ -46,7 +47,7 @@ Derive = Callable[[dict[str, Array]], Mapping[str, ArrayLike]]
 class Problem(BatchProblem):
     """What a problem file holds, and what only a program can give; docs/problems.md has the keys.
 
-    network        a `Network` or the path of one; by default our closed loop
+    network        a `Network`, or what `load_network` takes; by default our closed loop
     parameters     by name, each like {"scale": "inflow", "uniform": [0.8, 1.2]}
     outputs        like "radial_R@1.0.pressure_wave_mmhg"
     subjects       a table of the parameters' values, as a DataFrame or a mapping of columns
@@ -58,7 +59,7 @@ class Problem(BatchProblem):
 
     def __init__(
         self,
-        network: Network | str | Path | None = None,
+        network: Network | str | Path | Mapping[str, Any] | None = None,
         parameters: Mapping[str, Mapping[str, Any] | ParameterSpec] | None = None,
         outputs: Sequence[str] = (),
         *,
@@ -91,6 +92,7 @@ class Problem(BatchProblem):
         faults.raise_any()
         super().__init__(whole, parsed, ranges, points)
         self._check_as_a_whole()
+        self.notes = [*whole.notes, *narrowing_notes(whole)]  # for whoever reads the results
         self.subjects = self._subject_rows(columns) if columns else None
         self.anatomy(self.pilot_rows)  # what `derive` gives is checked before any work too
 
@@ -142,7 +144,9 @@ class Problem(BatchProblem):
     def _subject_rows(self, columns: Mapping[str, Array]) -> Array:
         if missing := [name for name in self.names if name not in columns]:
             raise InputError(f"{self.source}: subjects: no column {listing(missing)}")
-        return self.as_rows({name: columns[name] for name in self.names})
+        return self.as_rows(
+            {name: columns[name] for name in self.names}, f"{self.source}: subjects"
+        )
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -152,6 +156,22 @@ class Problem(BatchProblem):
     @property
     def names(self) -> list[str]:
         return list(self.parameters)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of each parameter and output. That of a parameter for `derive` is not known."""
+        units = dict.fromkeys(self.parameters, "")
+        for name, parameter in self.parameters.items():
+            if parameter.target:
+                units[name] = "1" if parameter.scales else parameter.target.quantity.unit_label
+        return units | {output.name: output.unit for output in self.outputs}
+
+    @property
+    def median_row(self) -> Array:
+        """As (1, parameter)."""
+        if self.subjects is not None:
+            return np.median(self.subjects, axis=0, keepdims=True)
+        return self.rows_at(np.full((1, len(self.parameters)), 0.5))
 
     def rows_at(self, shares: Array) -> Array:
         """From points of the unit cube to rows that have the parameters' distributions."""
@@ -173,25 +193,29 @@ class Problem(BatchProblem):
         strata = np.tile(np.arange(PILOT_ROWS)[:, None], len(self.parameters))
         return self.rows_at((random.permuted(strata, axis=0) + 0.5) / PILOT_ROWS)
 
-    def as_rows(self, rows: Rows) -> Array:
-        """A row may have columns for the fixed parameters too, if they hold their values."""
+    def as_rows(self, rows: Rows, label: str = "rows") -> Array:
+        """A row may have columns for the fixed parameters too, if they hold their values.
+
+        `label` names the rows in messages.
+        """
         every = [each.name for each in self.all_parameters]
         given = set(column_names(rows))
         expected = [name for name in every if name in self.parameters or name in given]
         try:
-            array = np.array(in_order(rows, expected, "rows", "problem.names"), float, ndmin=2)
+            array = np.array(in_order(rows, expected, label, "problem.names"), float, ndmin=2)
         except InputError:
             raise
         except (TypeError, ValueError) as error:
-            raise InputError(f"rows: not an array of numbers: {error}") from None
+            raise InputError(f"{label}: not an array of numbers: {error}") from None
         names = every if array.shape[-1] == len(every) else expected
         if array.ndim != 2 or array.shape[1] != len(names):
             raise InputError(
-                f"rows: expected shape (n, {len(expected)}), for {listing(expected)}; not {array.shape}"
+                f"{label}: expected shape (n, {len(expected)}), for {listing(expected)}; "
+                f"not {array.shape}"
             )
         for parameter in self.all_parameters:
             if parameter.name in names:
-                _check_column(parameter, array[:, names.index(parameter.name)])
+                _check_column(parameter, array[:, names.index(parameter.name)], label)
         return array[:, [names.index(name) for name in self.parameters]]
 
     def anatomy(self, rows: Array) -> Anatomy:
@@ -299,7 +323,7 @@ def _digest(plain: object) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _check_column(parameter: Parameter, values: Array) -> None:
+def _check_column(parameter: Parameter, values: Array, label: str) -> None:
     low, high = parameter.ends if parameter.is_fixed else parameter.limits
     wrong = ~((low <= values) & (values <= high) & np.isfinite(values))
     if not wrong.any():
@@ -310,7 +334,7 @@ def _check_column(parameter: Parameter, values: Array) -> None:
     else:
         rule = describe_limits(pattern, parameter.scales, (low, high)) if pattern else "not finite"
     row = int(wrong.argmax())
-    raise InputError(f"rows: row {row}, {parameter.name} is {values[row]:g}: {rule}")
+    raise InputError(f"{label}: sample {row}, {parameter.name} is {values[row]:g}: {rule}")
 
 
 class _Faults:

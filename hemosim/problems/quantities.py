@@ -16,6 +16,28 @@ from hemosim.physics import tube_law
 
 TINY = 1e-12  # the least value of a quantity that must be above zero
 
+# By the end of a quantity's name; the first that fits counts. Any other is a pure number.
+UNIT_LABELS = {
+    "_mmhg_mm": "mmHg mm",
+    "_per_mm": "1/mm",
+    "_mm": "mm",
+    "_m_s": "m/s",
+    "_mmhg": "mmHg",
+    "_pa_s": "Pa s",
+    "_kg_m3": "kg/m3",
+    "_ml": "mL",
+    "_per_min": "1/min",
+    "_percent": "%",
+    "resistance": "mmHg s/mL",
+    ".r1": "mmHg s/mL",
+    ".r2": "mmHg s/mL",
+    "compliance": "mL/mmHg",
+    "elastance": "mmHg/mL",
+    "inertance": "mmHg s2/mL",
+    "inflow.{}": "mL/min",
+    "age": "years",
+}
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -39,6 +61,10 @@ class Quantity:
     write: Callable[[Anatomy, Array], Anatomy] | None = None
     stage: int = 1
     settable: bool = True
+
+    @property
+    def unit_label(self) -> str:
+        return next((label for end, label in UNIT_LABELS.items() if self.name.endswith(end)), "1")
 
 
 class Target(NamedTuple):

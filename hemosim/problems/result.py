@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hemosim.errors import suggestion
 from hemosim.network import Array
+from hemosim.status import Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,11 @@ class Result(Mapping[str, Array]):
     beats: NDArray[np.int64]
     names: tuple[str, ...]
     waves: dict[str, Array]
+
+    @property
+    def reasons(self) -> dict[int, str]:
+        """By row, why a run is not OK."""
+        return {int(row): Status(self.status[row]).label for row in np.flatnonzero(self.status)}
 
     @cached_property
     def _columns(self) -> dict[str, int]:

@@ -1,10 +1,10 @@
-"""`hemosim generate`: simulate a data set of the circulation."""
+"""`hemosim generate`: simulate a data set of the paper's model, or of a user's problem."""
 
 from hemosim.cerebral import circulation, steady
 from hemosim.formats import CLOSED_LOOP
 from hemosim.io.text import read_text
 from hemosim.schemes import SCHEMES
-from workflows import campaign, store
+from workflows import campaign, netcdf, store
 from workflows.campaign import Simulator
 from workflows.session import open_session
 from workflows.settings.commands import DEFAULT_SAMPLES, DataSettings, GenerateSettings
@@ -28,9 +28,21 @@ def estimate(simulator: Simulator, samples: int, scheme: str) -> None:
 
 
 def main(settings: GenerateSettings) -> None:
-    simulator = simulator_for(settings, settings.design or "clinical")
-    samples = settings.samples or DEFAULT_SAMPLES
+    simulator: Simulator
+    if settings.problem:
+        # SciPy's Sobol points are slow to import, and the paper's model needs none.
+        from workflows import problem_campaign
+
+        simulator, samples = problem_campaign.planned(settings)
+    else:
+        simulator = simulator_for(settings, settings.design or "clinical")
+        samples = settings.samples or DEFAULT_SAMPLES
+    if settings.netcdf:
+        netcdf.check_fits(simulator.plan, samples)
     if settings.dry_run:
         return estimate(simulator, samples, settings.scheme)
     with open_session(settings) as (folder, pool):
-        campaign.run(simulator, samples, folder, pool)
+        netcdf.withdraw(folder, will_write=settings.netcdf, samples=samples)
+        data = campaign.run(simulator, samples, folder, pool)
+        if settings.netcdf:
+            netcdf.write(data, folder)

@@ -1,4 +1,4 @@
-"""`hemosim simulate`: the waveforms of a network, a patient, or one run of a data set."""
+"""`hemosim simulate`: the waveforms of a network, a problem, a patient, or one run of a data set."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,8 @@ from hemosim.errors import HemosimError
 from hemosim.formats import load_network
 from hemosim.network import Array, Network
 from hemosim.numerics.jit import Kernel
+from hemosim.problems.files import load_problem
+from hemosim.problems.problem import Problem
 from hemosim.waveform_files import FILES
 from hemosim.waveforms import Waveforms
 from workflows.folder import Folder
@@ -26,9 +28,23 @@ class Subject:
     inputs: Array | None = None
     inputs_after_surgery: Array | None = None
     notes: list[str] = field(default_factory=list)
+    problem: Problem | None = None
+
+
+def _problem_subject(settings: SimulateSettings, problem: Problem) -> Subject:
+    row = problem.median_row
+    if settings.data and settings.sample is not None:
+        from workflows.store import PROBLEM, Store
+
+        data = Store(settings.data)
+        data.check_holds({"simulator": PROBLEM, "problem": problem.fingerprint})
+        row = data.inputs_of(settings.sample, settings.attempt)
+    return Subject(problem.network, row, problem=problem)
 
 
 def _subject(settings: SimulateSettings) -> Subject:
+    if settings.problem:
+        return _problem_subject(settings, load_problem(settings.problem))
     # Zarr and the patient analysis are slow to import, and a plain network needs neither.
     if settings.data and settings.sample is not None:
         from workflows.tasks.circulation_blocks import stored_run
@@ -48,14 +64,22 @@ def _simulate_into(
 ) -> Waveforms:
     network = subject.network
     started = time.perf_counter() - Kernel.compile_seconds
-    run = waveforms.simulate(network, inputs, settings.scheme, settings.steps, settings.cell_ms)
+    run = waveforms.simulate(
+        subject.problem or network,
+        inputs,
+        settings.scheme,
+        settings.steps,
+        settings.cell_ms,
+        settings.outputs,
+    )
     provenance: dict[str, object] = {
         "solve_seconds": time.perf_counter() - Kernel.compile_seconds - started,
         "scheme": settings.scheme,
         "fingerprint": network.fingerprint,
     }
     if inputs is not None:
-        provenance["inputs"] = dict(zip(variables.INPUTS, inputs.ravel().tolist(), strict=True))
+        names = subject.problem.names if subject.problem else variables.INPUTS
+        provenance["inputs"] = dict(zip(names, inputs.ravel().tolist(), strict=True))
     run = replace(run, notes=(*run.notes, *subject.notes))
     waveform_files.write_run(folder, run, provenance)
     return run
@@ -75,6 +99,9 @@ def main(settings: SimulateSettings) -> None:
         waveform_files.write_figure(draft, *runs)
     afterwards = f"; after surgery: {AFTER}/" if settings.patient else ""
     print(f"Wrote {', '.join(FILES)} to {folder.path}{afterwards}")
+    for name, value in runs[0].outputs.items():
+        if not value.ndim:
+            print(f"{name}: {value:.5g}")
     for note in runs[0].notes:
         print(f"Note: {note}")
     if failures := [f"{subject.network.source}: {run.failure}" for run in runs if run.failure]:

@@ -49,9 +49,10 @@ def _data_set_lines(data: store.Store, saved: StageState | None, running: bool) 
     )
     state["done"] = tally.done
     state["total"] = data.samples
+    fate = "kept with their status" if data.keeps_failures else "drawn again"
     lines = [
         _line("generate", state, running, tally.failed.total()),
-        f"{'':9}rejected and drawn again: {describe(tally.rejected)}",
+        f"{'':9}rejected and {fate}: {describe(tally.rejected)}",
     ]
     if tally.failed:
         lines.append(f"{'':9}failed and drawn again: {describe(tally.failed)}")

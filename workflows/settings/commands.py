@@ -136,7 +136,9 @@ class RunSettings(AssessSettings, TrainSettings, DataSettings):
 
 class SimulateSettings(CommandSettings):
     out: AbsolutePath = key("runs/simulation")
-    network: ExistingPath | None = key(None, f"an openBF file, or {_NETWORK}")
+    network: ExistingPath | None = key(None, "a network file, ours or openBF's")
+    problem: ProblemPath | None = key(None, f"{_PROBLEM}; run at its parameters' medians")
+    outputs: list[str] = key([], "as in a problem: ['arm@1.0.systolic_mmhg']")
     patient: ExistingPath | None = key(
         None, "calibrate to this patient, and show before and after surgery"
     )
@@ -164,6 +166,8 @@ class SimulateSettings(CommandSettings):
             raise ValueError(
                 "a replay takes its inputs and network from data=; drop patient= and network="
             )
+        if self.problem and (self.patient or self.network):
+            raise ValueError("a problem names its own network; drop patient= and network=")
         return self
 
 

@@ -11,8 +11,7 @@ from hemosim.errors import InputError
 from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.formats import parse_network
 from hemosim.network import Array, Network
-from hemosim.status import Status
-from workflows.store import CIRCULATION, Arrays, Store, StoreLayout, Variable
+from workflows.store import CIRCULATION, PROBLEM, Arrays, Store, StoreLayout, Variable
 
 VARIABLES = {
     "scenario": Variable("int8"),
@@ -49,9 +48,8 @@ class Circulation:
     def attempt(self, samples: NDArray[np.int64], attempt: int) -> tuple[Arrays, dict[int, str]]:
         inputs = designs.draw(self.design, self.seed, samples, self.network, attempt)
         result = circulation.solve(inputs, self.network, self.scheme)
-        reasons = {int(i): Status(result.status[i]).label for i in np.flatnonzero(result.status)}
         scenario = designs.scenarios(samples)
-        return {"scenario": scenario, "inputs": inputs, "outputs": result.outputs}, reasons
+        return {"scenario": scenario, "inputs": inputs, "outputs": result.outputs}, result.reasons
 
 
 def fingerprint_in(path: Path, network: Network) -> str | None:
@@ -66,7 +64,8 @@ def fingerprint_in(path: Path, network: Network) -> str | None:
 def open_data(path: Path) -> Store:
     data = Store(path)
     if (made_by := data.experiment.get("simulator")) != CIRCULATION:
-        raise InputError(f"{data.path}: holds runs of {made_by}, not of the circulation")
+        hint = "; to replay one, give its problem= too" if made_by == PROBLEM else ""
+        raise InputError(f"{data.path}: holds runs of {made_by}, not of the circulation{hint}")
     return data
 
 
@@ -82,15 +81,6 @@ def network_of(data: Store) -> Network:
 
 
 def stored_run(path: Path, sample: int, attempt: int | None) -> tuple[Network, Array]:
-    """The network and inputs of a sample: of a rejected `attempt`, or else of the accepted one."""
+    """The network and inputs of a sample."""
     data = open_data(path)
-    block, row = divmod(sample, data.block_size)
-    content = data.read(block) if sample < data.samples else None
-    if content is None or row >= len(content):
-        raise InputError(f"sample: {data.path} has no finished sample {sample}")
-    # Attempts count from 0, and all but the last were rejected.
-    attempts = [run["inputs"] for run in content.rejected if run["sample"] == sample]
-    attempts.append(content.arrays["inputs"][row])
-    if attempt is not None and attempt >= len(attempts):
-        raise InputError(f"attempt: sample {sample} was accepted at attempt {len(attempts) - 1}")
-    return network_of(data), np.array(attempts[-1 if attempt is None else attempt])
+    return network_of(data), data.inputs_of(sample, attempt)
