@@ -28,8 +28,8 @@ class Stream(NamedTuple):
     flat: NDArray[np.floating]  # the scheme's workspace, as (row, lane)
     input_rows: NDArray[np.int64]
     inputs: NDArray[np.floating]  # (sample, input row); state that is not among them starts at zero
-    mean_rows: NDArray[np.int64]
-    means: NDArray[np.float64]  # (sample, mean row)
+    kept_rows: NDArray[np.int64]
+    kept: NDArray[np.float64]  # (sample, kept row): the means, or else the periodic state
     first_trace_row: int  # from there on, the rows go by step and then by channel
     traces: NDArray[np.floating]  # (sample, channel, step), of the last beat
     beats: NDArray[np.int64]
@@ -46,21 +46,24 @@ def prepare(
     watched: dict[str, float],
     tolerance: float,
     max_beats: int,
+    keep_state: bool = False,
 ) -> tuple[Stream, Mixer]:
     """Both dictionaries are keyed `table.field`.
 
     sample_values  coefficients and initial state, as (sample, record)
     trace_shape    the channels and steps of the table `trace`
     watched        the weights of the fields whose change over a beat decides convergence
+    keep_state     keep the state in place of the means, for `kept_state`
     """
     mean_rows = space.rows("means", "value")
+    kept_rows = np.concatenate(list(space.state_fields().values())) if keep_state else mean_rows
     input_rows, inputs = space.gather(sample_values, samples)
     stream = Stream(
         flat=space.flat,
         input_rows=input_rows,
         inputs=inputs,
-        mean_rows=mean_rows,
-        means=np.empty((samples, len(mean_rows))),
+        kept_rows=kept_rows,
+        kept=np.empty((samples, len(kept_rows))),
         first_trace_row=space.first_row("trace"),
         traces=np.empty((samples, *trace_shape), space.packing.dtype),
         beats=np.empty(samples, np.int64),
@@ -74,6 +77,13 @@ def prepare(
     return stream, anderson.mixer_for(space, mixed_rows, watched)
 
 
+def kept_state(space: Workspace, stream: Stream) -> dict[str, NDArray[np.float64]]:
+    """As (sample, record) by `table.field`, from which another run can start."""
+    fields = space.state_fields()
+    ends = np.cumsum([len(rows) for rows in fields.values()])
+    return dict(zip(fields, np.split(stream.kept, ends[:-1], axis=1), strict=True))
+
+
 @inline
 def _start_sample(stream: Stream, mixer: Mixer, sample: int, lane: int) -> None:
     for i in range(len(mixer.mixed_rows)):
@@ -85,8 +95,8 @@ def _start_sample(stream: Stream, mixer: Mixer, sample: int, lane: int) -> None:
 
 @inline
 def _keep_results(stream: Stream, sample: int, lane: int) -> None:
-    for i in range(len(stream.mean_rows)):
-        stream.means[sample, i] = stream.flat[stream.mean_rows[i], lane]
+    for i in range(len(stream.kept_rows)):
+        stream.kept[sample, i] = stream.flat[stream.kept_rows[i], lane]
     _, channels, steps = stream.traces.shape
     for step in range(steps):
         first = stream.first_trace_row + step * channels

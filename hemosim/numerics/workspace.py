@@ -96,14 +96,16 @@ class Workspace:
         first = self._first_row[table] + names.index(field)
         return first + len(names) * np.arange(count)
 
-    def state_rows(self) -> NDArray[np.int64]:
-        """Where all that one beat hands to the next lies in `flat`."""
-        rows = [
-            self.rows(table, field)
+    def state_fields(self) -> dict[str, NDArray[np.int64]]:
+        """All that one beat hands to the next, by `table.field`, and where it lies in `flat`."""
+        return {
+            f"{table}.{field}": self.rows(table, field)
             for table, (fields, _) in self._layout.items()
             for field in fields.state.split()
-        ]
-        return np.sort(np.concatenate(rows))
+        }
+
+    def state_rows(self) -> NDArray[np.int64]:
+        return np.sort(np.concatenate(list(self.state_fields().values())))
 
     def _is_constant(self, key: str) -> bool:
         table, field = key.split(".")

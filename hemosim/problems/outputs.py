@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hemosim import units
 from hemosim.anatomy import Anatomy
@@ -68,31 +69,37 @@ class Beat:
         )
 
     def mean(self, wave: Array) -> Array:
-        return wave @ self.solution.weight
+        # No matrix product here: BLAS would start threads, and round a row by its place in the batch.
+        return np.asarray((wave * self.solution.weight).sum(axis=1))
 
     def evenly(self, wave: Array, points: int) -> Array:
         """At the phases 0, 1 / points, 2 / points and so on."""
-        return wave @ _interpolation(tuple(self.solution.phase.tolist()), points)
+        steps, weights = _interpolation(tuple(self.solution.phase.tolist()), points)
+        terms = [wave[:, step] * weight for step, weight in zip(steps, weights, strict=True)]
+        return terms[0] + terms[1] + terms[2] + terms[3]
 
     def on_even_steps(self, wave: Array) -> Array:
         """A heart's steps crowd into systole, and features are found on even ones."""
+        if self.anatomy.network.loop is None:
+            return np.roll(wave, 1, axis=1)  # the last step ends at phase 0
         return self.evenly(wave, wave.shape[1])
 
 
 @lru_cache(maxsize=8)
-def _interpolation(phases: tuple[float, ...], points: int) -> Array:
-    """A (step, point) matrix: the cubic through the four nearest steps of a periodic wave."""
-    steps = len(phases)
+def _interpolation(phases: tuple[float, ...], points: int) -> tuple[NDArray[np.int64], Array]:
+    """The cubic through the four nearest steps of a periodic wave: those steps, and their weights.
+
+    Both are (4, point).
+    """
     wrapped = np.concatenate([np.array(phases) + turn for turn in (-1, 0, 1)])
     targets = np.arange(points) / points
     nearest = np.searchsorted(wrapped, targets)[:, None] + np.arange(-2, 2)
     knots = wrapped[nearest]
-    matrix = np.zeros((steps, points))
+    weights = np.empty((4, points))
     for own in range(4):
         others = np.delete(knots, own, axis=1)
-        lagrange = np.prod((targets[:, None] - others) / (knots[:, [own]] - others), axis=1)
-        matrix[nearest[:, own] % steps, np.arange(points)] += lagrange
-    return matrix
+        weights[own] = np.prod((targets[:, None] - others) / (knots[:, [own]] - others), axis=1)
+    return nearest.T % len(phases), weights
 
 
 def peak(wave: Array) -> Array:
@@ -124,7 +131,7 @@ def foot_s(wave: Array, period: Array) -> Array:
     chords = np.roll(wave, -reach, axis=1) - np.roll(wave, reach, axis=1)
     centres = chords.argmax(axis=1)[:, None] + np.linspace(-reach, reach, 17)
     window = np.array([_between(wave, centres + offset / step_s) for offset in offsets_s])
-    slopes = np.tensordot(offsets_s, window, 1) / (offsets_s @ offsets_s)
+    slopes = (offsets_s[:, None, None] * window).sum(axis=0) / (offsets_s**2).sum()
     steepest = slopes.argmax(axis=1)[:, None]
     centre = np.take_along_axis(centres, steepest, axis=1)
     slope = np.take_along_axis(slopes, steepest, axis=1)
@@ -148,7 +155,7 @@ class Measure:
     """A kind of output.
 
     of           its value in the solver's units, which `per_unit` converts
-    error_scale  what an error in it is a share of; None for its own size, or for a wave its RMS
+    error_scale  what an error in it is a share of; None for its own size, as `pilot` defines that
     """
 
     unit: str
@@ -167,22 +174,17 @@ def _mean_pressure(beat: Beat) -> Array:
     return beat.solution.pressure[:, beat.column]
 
 
-# Pressures lie far above zero, so their errors count against a typical pulse of 40 mmHg, and that
-# of a mean against a quarter of it. A foot's counts against a typical transit time.
-PULSE_MMHG = 40.0
-TRANSIT_MS = 100.0
+TRANSIT_MS = (
+    100.0  # a typical transit time. A foot's error counts against it, as its zero is arbitrary
+)
 MEASURES = {
     "flow_ml_min": Measure("mL/min", units.ML_MIN, _mean_flow, needs_trace=False),
-    "pressure_mmhg": Measure("mmHg", 1.0, _mean_pressure, PULSE_MMHG / 4, needs_trace=False),
+    "pressure_mmhg": Measure("mmHg", 1.0, _mean_pressure, needs_trace=False),
     "velocity_cm_s": Measure("cm/s", 1.0, lambda beat: beat.mean(beat.velocity)),
     "area_mm2": Measure("mm2", MM2, lambda beat: beat.mean(beat.area)),
     "wall_shear_pa": Measure("Pa", units.PA, lambda beat: beat.mean(beat.wall_shear)),
-    "systolic_mmhg": Measure(
-        "mmHg", 1.0, lambda beat: peak(beat.on_even_steps(beat.pressure)), PULSE_MMHG
-    ),
-    "diastolic_mmhg": Measure(
-        "mmHg", 1.0, lambda beat: -peak(-beat.on_even_steps(beat.pressure)), PULSE_MMHG
-    ),
+    "systolic_mmhg": Measure("mmHg", 1.0, lambda beat: peak(beat.on_even_steps(beat.pressure))),
+    "diastolic_mmhg": Measure("mmHg", 1.0, lambda beat: -peak(-beat.on_even_steps(beat.pressure))),
     "pulsatility_index": Measure("1", 1.0, _pulsatility_index),
     "foot_ms": Measure(
         "ms",
@@ -190,9 +192,7 @@ MEASURES = {
         lambda beat: foot_s(beat.on_even_steps(beat.pressure), beat.anatomy.period),
         TRANSIT_MS,
     ),
-    "pressure_wave_mmhg": Measure(
-        "mmHg", 1.0, lambda beat: beat.pressure, PULSE_MMHG, is_wave=True
-    ),
+    "pressure_wave_mmhg": Measure("mmHg", 1.0, lambda beat: beat.pressure, is_wave=True),
     "flow_wave_ml_min": Measure("mL/min", units.ML_MIN, lambda beat: beat.flow, is_wave=True),
     "velocity_wave_cm_s": Measure("cm/s", 1.0, lambda beat: beat.velocity, is_wave=True),
     "area_wave_mm2": Measure("mm2", MM2, lambda beat: beat.area, is_wave=True),

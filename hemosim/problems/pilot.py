@@ -1,7 +1,9 @@
 """Choosing a problem's resolution, by refining a few of its rows until their error is small enough."""
 
 import logging
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,15 +18,24 @@ from hemosim.status import Status
 
 log = logging.getLogger(__name__)
 
-# Each try is compared with runs this much finer. Smooth outputs converge at order 2 and waves with
-# corners at order 1, so the finer run's own error is allowed for at an order between.
-FINER = 2.0
-ORDER = 1.5
-OWN_ERROR = 1 / (1 - FINER**-ORDER)
-# The pilot sees only some rows, and so aims at this share of the error asked for.
-SAFETY = 0.8
+# Each try is compared with runs that are this much finer.
+FINER_STEPS = 4.0
+FINER_CELLS = 2.0
+# Smooth outputs converge at order 2, but a wave with corners only at order 1 in time.
+STEP_ORDER = 1.0
+CELL_ORDER = 1.5
+OWN_ERROR = 1 / (1 - FINER_STEPS**-STEP_ORDER)  # allows for the finer runs' error (Richardson)
+SETTLING_SHARE = 0.15  # of the error, which may come from stopping short of periodic
+# After a warm-up, this change over a beat [mmHg] leaves waves within about 0.02 % of periodic.
+WARM_TOLERANCE_MMHG = 0.3
+WARM_FROM_STEPS = 128  # with fewer, a warm-up saves nothing
+# Single precision is good to about 0.1 %, up to this many steps.
+SINGLE_DOWN_TO_PERCENT = 0.25
+SINGLE_UP_TO_STEPS = 2000
 MOST_AT_ONCE = 3.0  # the largest refinement in one try: far from converged, the order is unknown
-MAX_TRIES = 10
+CELLS_SHARE = 0.6  # of the error; cells converge faster than steps, and so take the smaller part
+MARGIN = 1.05  # so that the next try does not fall just short
+MAX_TRIES = 12
 MAX_STEPS = 20_000
 HOPELESS_STEPS = 400
 # An output near zero has its error counted against these shares of its size in the other rows, and
@@ -40,81 +51,116 @@ def _rms(values: Array) -> Array:
 
 
 def _error_scale(output: Output, outputs: tuple[Output, ...], fine: dict[str, Array]) -> Array:
-    """What the output's error is a share of, for each row."""
-    size = _rms(fine[output.name])
+    """What the output's error is a share of, for each row.
+
+    As in Boileau et al. (2015), doi:10.1002/cnm.2732, that of a pressure or an area is its level,
+    and that of a wave which passes through zero is its peak.
+    """
+    values = fine[output.name]
+    if output.measure.error_scale:
+        return np.full(len(values), output.measure.error_scale)
+    has_level = output.unit in ("mmHg", "mm2")
+    size = _rms(values) if has_level else np.abs(values).reshape(len(values), -1).max(axis=1)
     kin = [np.abs(fine[each.name]).max() for each in outputs if each.unit == output.unit]
-    size = np.maximum(size, max(OWN_FLOOR * size.max(), KIND_FLOOR * max(kin), 1e-9))
-    fixed = output.measure.error_scale
-    if fixed is None:
-        return size
-    # A network may work at far lower pressures than a person does. A time's zero is arbitrary.
-    return np.minimum(size, fixed) if output.unit == "mmHg" else np.full_like(size, fixed)
+    return np.asarray(np.maximum(size, max(OWN_FLOOR * size.max(), KIND_FLOOR * max(kin), 1e-9)))
 
 
-def errors_percent(outputs: tuple[Output, ...], coarse: Result, fine: Result) -> dict[str, float]:
-    """Of each output in its worst row. A row counts if the fine run settled it."""
+def row_errors_percent(
+    outputs: tuple[Output, ...], coarse: Result, fine: Result
+) -> dict[str, Array]:
+    """Of each output, in each row that the fine run settled. They are infinite if it settled none."""
     rows = np.isin(fine.status, SETTLED)
     if not rows.any():
-        return {output.name: np.inf for output in outputs}
+        return {output.name: np.array([np.inf]) for output in outputs}
     reference = {name: values[rows] for name, values in fine.items()}
     errors = {}
     for output in outputs:
         difference = _rms(coarse[output.name][rows] - reference[output.name])
         shares = difference / _error_scale(output, outputs, reference)
-        errors[output.name] = 100 * float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max())
+        errors[output.name] = 100 * np.nan_to_num(shares, nan=np.inf, posinf=np.inf)
     return errors
 
 
-def _refined(resolution: Resolution, in_time: float, in_space: float) -> Resolution:
-    """Rounded, so that another CPU's last digits seldom change the choice."""
-    return replace(
-        resolution,
-        steps=8 * round(resolution.steps * in_time / 8),
-        cell_ms=float(f"{resolution.cell_ms / in_space:.2g}"),
-    )
+@dataclass(frozen=True)
+class _Try:
+    """A resolution, but for what follows from it. `looseness` multiplies a warm run's tolerance."""
+
+    start: Resolution
+    error_percent: float
+    steps: int
+    cell_ms: float
+    looseness: float = 1.0
+
+    def refined(self, in_time: float, in_space: float) -> "_Try":
+        """Rounded, so that another CPU's last digits seldom change the choice."""
+        steps = 8 * math.ceil(self.steps * in_time / 8)
+        return replace(self, steps=steps, cell_ms=float(f"{self.cell_ms / in_space:.2g}"))
+
+    @property
+    def resolution(self) -> Resolution:
+        precise = self.error_percent < SINGLE_DOWN_TO_PERCENT or self.steps > SINGLE_UP_TO_STEPS
+        warm_up = self.start.warm_up and self.steps >= WARM_FROM_STEPS
+        tolerance = self.start.tolerance_mmhg * min(self.error_percent / SINGLE_DOWN_TO_PERCENT, 1)
+        if warm_up:
+            loose = WARM_TOLERANCE_MMHG * min(self.error_percent, 1) * self.looseness
+            tolerance = max(tolerance, loose)
+        return replace(
+            self.start,
+            steps=self.steps,
+            cell_ms=self.cell_ms,
+            tolerance_mmhg=tolerance,
+            precision="double" if precise else self.start.precision,
+            warm_up=warm_up,
+        )
 
 
 def choose(
     problem: BatchProblem, rows: Array, scheme: str, error_percent: float, source: str
 ) -> Resolution:
-    """Steps and cells are refined apart, each by what its own part of the error calls for."""
-    resolution = scheme_named(scheme).for_pilot
-    # A run that stops short of periodic errs by a few times its last change.
-    tolerance = resolution.tolerance_mmhg * min(error_percent, 1.0)
-    if tolerance < resolution.tolerance_mmhg / 2:
-        resolution = replace(resolution, tolerance_mmhg=tolerance, precision="double")
-    aim = SAFETY * error_percent
+    """Steps, cells and tolerance are refined apart, each by what its own part of the error calls for."""
+    start = scheme_named(scheme).for_pilot
+    trial = _Try(start, error_percent, start.steps, start.cell_ms)
+    solve = cache(partial(problem.solve, rows, scheme))
 
-    def error(coarse: Result, fine: Result) -> tuple[float, str]:
-        errors = errors_percent(problem.outputs, coarse, fine)
-        worst = max(errors, key=errors.__getitem__)
-        return OWN_ERROR * errors[worst], worst
+    def error(coarse: _Try, fine: _Try) -> tuple[float, str]:
+        runs = solve(coarse.resolution), solve(fine.resolution)
+        errors = row_errors_percent(problem.outputs, *runs)
+        worst = max(errors, key=lambda name: errors[name].max())
+        return OWN_ERROR * float(errors[worst].max()), worst
 
     for _ in range(MAX_TRIES):
-        coarse = problem.solve(rows, scheme, resolution)
-        more_steps = problem.solve(rows, scheme, _refined(resolution, FINER, 1))
-        fine = problem.solve(rows, scheme, _refined(resolution, FINER, FINER))
-        _check_some_settle(fine, resolution, source)
-        total, worst = error(coarse, fine)
-        log.info("Pilot: %s errs by %.3g %% at %s", worst, total, resolution)
+        settled = replace(trial, looseness=0.0)
+        fine = trial.refined(FINER_STEPS, FINER_CELLS)
+        _check_some_settle(solve(fine.resolution), trial.resolution, source)
+        total, worst = error(trial, fine)
+        log.info("Pilot: %s errs by %.3g %% at %s", worst, total, trial.resolution)
         # Errors of steps and of cells may cancel, here and not in other rows.
-        of_steps = error(coarse, more_steps)[0]
-        of_cells = error(more_steps, fine)[0]
-        if max(total, of_steps, of_cells) <= aim:
-            return resolution
-        # Each part gets half of what is allowed, or what the other leaves of it.
-        allowed = (max(aim - of_cells, aim / 2), max(aim - of_steps, aim / 2))
-        in_time, in_space = (
-            min(max(1.1 * (part / most) ** (1 / ORDER), 1.0), MOST_AT_ONCE)
-            for part, most in zip((of_steps, of_cells), allowed, strict=True)
-        )
-        resolution = _refined(resolution, in_time, in_space)
-        if resolution.steps > MAX_STEPS:
+        of_steps = error(trial, trial.refined(FINER_STEPS, 1))[0]
+        of_cells = error(trial.refined(FINER_STEPS, 1), fine)[0]
+        if SETTLING_SHARE * error_percent < error(trial, settled)[0] < math.inf:
+            trial = replace(trial, looseness=trial.looseness / 10)
+        elif max(total, of_steps, of_cells) <= error_percent:
+            return trial.resolution
+        trial = trial.refined(*_refinements(of_steps, of_cells, total, error_percent))
+        if trial.steps > MAX_STEPS:
             break
     raise HemosimError(
         f"{source}: error_percent: {worst} still errs by {total:.3g} % at the finest resolution "
         f"that is tried; allow more than {error_percent:g}, or leave that output out"
     )
+
+
+def _refinements(of_steps: float, of_cells: float, total: float, aim: float) -> tuple[float, float]:
+    """By how much to refine the steps and the cells. Their errors add about as squares do."""
+    if max(of_steps, of_cells, total) <= aim:
+        return 1.0, 1.0
+    for_cells = min(of_cells, CELLS_SHARE * aim)
+    for_steps = math.sqrt(aim**2 - for_cells**2)
+    in_time = (MARGIN * of_steps / for_steps) ** (1 / STEP_ORDER)
+    in_space = (MARGIN * of_cells / (CELLS_SHARE * aim)) ** (1 / CELL_ORDER)
+    if max(in_time, in_space) < MARGIN:  # they added up to more than that
+        in_time = in_space = MARGIN * total / aim
+    return min(max(in_time, 1.0), MOST_AT_ONCE), min(max(in_space, 1.0), MOST_AT_ONCE)
 
 
 def _check_some_settle(fine: Result, resolution: Resolution, source: str) -> None:

@@ -55,7 +55,9 @@ IMPLICIT = Scheme(
     for_means=Resolution(
         steps=64, cell_ms=15.0, tolerance_mmhg=0.003, precision="single", follow_taper=False
     ),
-    for_pilot=Resolution(steps=48, cell_ms=16.0, tolerance_mmhg=0.003, precision="single"),
+    for_pilot=Resolution(
+        steps=48, cell_ms=16.0, tolerance_mmhg=0.003, precision="single", warm_up=True
+    ),
     for_waveforms=Resolution(steps=700, cell_ms=4.0, tolerance_mmhg=0.002, even_cells=True),
     block_size=2048,
     pilot_size=512,

@@ -21,6 +21,8 @@ class Resolution:
     max_beats       a run that is not periodic by then has failed
     follow_taper    a steep taper gets shorter cells, in proportion to `cell_ms`
     even_cells      every vessel has a grid point at its middle
+    warm_up         the implicit scheme first settles in a few long steps, and so needs only about two
+                    beats of `steps`
     """
 
     steps: int
@@ -30,6 +32,7 @@ class Resolution:
     max_beats: int = 80
     follow_taper: bool = True
     even_cells: bool = False
+    warm_up: bool = False
 
     def __post_init__(self) -> None:
         if self.precision not in ("single", "double"):

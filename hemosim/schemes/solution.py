@@ -41,7 +41,7 @@ class Solution:
 
     @classmethod
     def of(cls, stream: Stream, probes: int, time: Array, weight: Array) -> "Solution":
-        flow, pressure, outlet_flow = np.split(stream.means, [probes, 2 * probes], axis=1)
+        flow, pressure, outlet_flow = np.split(stream.kept, [probes, 2 * probes], axis=1)
         return cls(
             flow=flow,
             pressure=pressure,

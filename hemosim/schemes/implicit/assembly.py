@@ -1,6 +1,7 @@
 """Setting up the default scheme: the time steps, and the coefficients of each sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from hemosim.anatomy import Anatomy
 from hemosim.network import Array, Network, column
 from hemosim.numerics import elimination, periodic
 from hemosim.numerics.anderson import Mixer
+from hemosim.numerics.elimination import index_table
 from hemosim.numerics.workspace import Workspace, packing_for
 from hemosim.physics import bernoulli, tube_law
 from hemosim.schemes import initial_state, records
@@ -42,6 +44,9 @@ DENSITY_POINTS = 4097  # at which the density is integrated; ample for so smooth
 
 # With even steps each sweep leaves a third of the weights' error, so this many reach rounding.
 WEIGHT_SWEEPS = 40
+# A warm-up's settings, chosen by timing ADAN56: fewer steps leave more for the fine beats to do.
+WARM_UP_STEPS = 48
+WARM_UP_TOLERANCE_MMHG = 0.01
 GAUSS_POINTS = 3  # along a cell; exact for the volume of a cone
 
 
@@ -167,7 +172,7 @@ def _forcing(anatomy: Anatomy, time: Array, weight: Array) -> Array:
     forcing = forcing_at(anatomy, time)
     if (inflow := anatomy.network.inflow) and not inflow.single_pass:
         # A few steps miss some of a jagged inflow, and any error in its mean is one in every mean.
-        forcing = forcing + (anatomy.mean_inflow - weight @ forcing)[:, None]
+        forcing = forcing + (anatomy.mean_inflow - np.einsum("t,stc->sc", weight, forcing))[:, None]
     return forcing.reshape(len(forcing), -1)
 
 
@@ -207,13 +212,16 @@ def _watched(network: Network) -> dict[str, float]:
     return {"outlets.pressure": 1.0, "nodes.head": 1.0}
 
 
-def prepare(
-    anatomy: Anatomy, probes: Sequence[Probe], resolution: Resolution, keep_traces: bool = False
-) -> tuple[ImplicitSystem, periodic.Stream, Mixer]:
-    """The arguments of the kernel."""
+def _system(
+    anatomy: Anatomy,
+    graph: Graph,
+    probes: Sequence[Probe],
+    resolution: Resolution,
+    keep_traces: bool,
+) -> tuple[ImplicitSystem, Workspace, dict[str, Array]]:
+    """The kernel's tables, their memory, and the forcing at this resolution's steps."""
     network = anatomy.network
     packing = packing_for(resolution.precision, alone=keep_traces and len(anatomy) == 1)
-    graph = graph_of(network, resolution, anatomy.transit_margin, anatomy.stenosed)
     compartments = records.compartment_records(network)
     connections = records.connection_records(network)
     layout = {
@@ -231,13 +239,13 @@ def prepare(
     space = Workspace(packing, layout)
     time = _times(network, resolution.steps)
     clock = _clock(time, packing.dtype)
-    probe_rows, probe_shares = zip(*map(graph.locate, probes), strict=True)
+    places = [graph.locate(probe) for probe in probes]
     system = ImplicitSystem(
         **{name: space[name] for name in layout},
         order=graph.order,
         ends=graph.ends,
-        probes=np.array(probe_rows),
-        probe_shares=np.array(probe_shares, packing.dtype),
+        probes=index_table([rows for rows, _ in places], 4),
+        probe_shares=np.array([share for _, share in places], packing.dtype),
         inlet_nodes=graph.inlet_nodes,
         outlet_nodes=graph.outlet_nodes,
         bed_nodes=graph.bed_nodes,
@@ -249,8 +257,51 @@ def prepare(
         clock=clock,
         channels=channels(network),
     )
-    values = _sample_values(anatomy, graph) | _site_coefficients(anatomy, probes)
-    values["forcing.value"] = _forcing(anatomy, time[1:], _mean_weights(clock))
+    return system, space, {"forcing.value": _forcing(anatomy, time[1:], _mean_weights(clock))}
+
+
+def _warmed_up(
+    anatomy: Anatomy, graph: Graph, resolution: Resolution, values: dict[str, Array]
+) -> dict[str, Array]:
+    """The periodic state in long steps, as the start for short ones on the same grid.
+
+    A sample that does not settle in long steps keeps the start that it has in `values`.
+    """
+    coarse = replace(resolution, steps=WARM_UP_STEPS)
+    system, space, forcing = _system(anatomy, graph, [], coarse, keep_traces=False)
+    tolerance = min(WARM_UP_TOLERANCE_MMHG, resolution.tolerance_mmhg)
+    stream, mixer = periodic.prepare(
+        space,
+        values | forcing,
+        samples=len(anatomy),
+        trace_shape=(0, 0),
+        watched=_watched(anatomy.network),
+        tolerance=tolerance,
+        max_beats=resolution.max_beats,
+        keep_state=True,
+    )
+    stepping.run(system, stream, mixer)
+    settled = (stream.change <= tolerance)[:, None]
+    state = {}
+    for key, value in periodic.kept_state(space, stream).items():
+        if key.endswith("_step"):  # a change over one step
+            value = value * (WARM_UP_STEPS / resolution.steps)
+        if value.size:
+            state[key] = np.where(settled, value, values.get(key, 0.0))
+    return state
+
+
+def prepare(
+    anatomy: Anatomy, probes: Sequence[Probe], resolution: Resolution, keep_traces: bool = False
+) -> tuple[ImplicitSystem, periodic.Stream, Mixer]:
+    """The arguments of the kernel."""
+    network = anatomy.network
+    graph = graph_of(network, resolution, anatomy.transit_margin, anatomy.stenosed)
+    system, space, forcing = _system(anatomy, graph, probes, resolution, keep_traces)
+    values = _sample_values(anatomy, graph)
+    if resolution.warm_up:
+        values |= _warmed_up(anatomy, graph, resolution, values)
+    values |= _site_coefficients(anatomy, probes) | forcing
     stream, mixer = periodic.prepare(
         space,
         values,
