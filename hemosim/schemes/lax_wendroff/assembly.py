@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hemosim.anatomy import Anatomy
+from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.errors import InputError
 from hemosim.network import Array, Network, column
 from hemosim.numerics import periodic
@@ -150,7 +150,11 @@ def _watched(network: Network) -> dict[str, float]:
     """The fields that must repeat from beat to beat, with the factors that turn them to mmHg."""
     if network.loop:
         return {"windkessels.value": 1.0, "volumes.value": MMHG_PER_ML}
-    return {"windkessels.value": 1.0, "points.velocity": MMHG_PER_CM_S}
+    watched = {"windkessels.value": 1.0, "points.velocity": MMHG_PER_CM_S}
+    if not column(network.outlets, "compliance").any():  # only the vessels hold a pressure
+        area, stiffness = as_drawn(network).wall_at_middles()
+        watched["points.area"] = float((stiffness / (2 * area)).min())  # dP / dA
+    return watched
 
 
 def _reservoir(compartments: records.Records) -> int:
