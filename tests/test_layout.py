@@ -34,3 +34,10 @@ def test_the_wheel_has_every_package():
 def test_an_editor_sees_every_public_name():
     assert {"solve", "simulate", "Resolution", "typical_inputs"} <= set(dir(hemosim))
     assert all(getattr(hemosim, name) is not None for name in dir(hemosim))
+
+
+def test_the_manuals_map_names_every_file():
+    text = (ROOT / "docs/architecture.md").read_text()
+    rows = dict(re.findall(r"^\| `(\S+)/` \|(.*)", text, re.MULTILINE))
+    files = [path for path in SOURCES if not path.name.startswith("__")]
+    assert [p for p in files if f"`{p.stem}`" not in rows.get(p.parent.as_posix(), "")] == []

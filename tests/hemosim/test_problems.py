@@ -1,6 +1,7 @@
 """Problems: a parameter does what an edit of the network does, in any lane, at the stated error."""
 
 import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,10 @@ import pytest
 import yaml
 
 import hemosim
-from benchmarks import pwdb
 from examples import pulse_wave_database
 from hemosim import InputError, Problem, Resolution, Status
 from hemosim.formats import CLOSED_LOOP
+from tests.support import pwdb_oracle as pwdb
 from tests.support import small_networks as small
 
 both_schemes = pytest.mark.parametrize("scheme", ["implicit", "lax_wendroff"])
@@ -226,3 +227,14 @@ def test_the_pulse_wave_database_agrees_with_its_published_results(shared):
     differences = pwdb.rms_differences(folder, pwdb.rebuilt(folder, result, subjects)).periodic
     for name, most in pwdb.TARGETS.items():
         assert differences[name] < 1.2 * most, name  # a small sample scatters
+
+
+def test_the_example_steals_from_the_vertebral_artery():
+    problem = hemosim.load_problem(Path(__file__).parents[2] / "examples/problems/steal.yaml")
+    rows = np.repeat(problem.median_row, 2, axis=0)
+    rows[:, problem.names.index("grade")] = 0, 90
+    result = problem.solve(rows)
+    arms_differ = result["r_subclavian_2.systolic_mmhg"] - result["arm.systolic_mmhg"]
+    assert np.sign(result["l_va.flow_ml_min"]).tolist() == [1, -1]
+    assert abs(arms_differ[0]) < 5
+    assert arms_differ[1] > 15  # the usual clinical sign
