@@ -120,3 +120,12 @@ def test_a_model_assesses_with_its_own_physics_only(hemosim_cli, patient_file, t
     assert "Report:" in hemosim_cli(*common, built_in_model).out
     assert "other physics" in hemosim_cli(*common, f"model={EDITED}", status=1).err
     assert "other physics" in hemosim_cli(*common, built_in_model, edited, status=1).err
+
+
+def test_a_problems_data_set_opens_and_can_be_extended(hemosim_cli, tmp_path):
+    stored = FORMAT_1.with_name("format-2")
+    old = Store(stored).load()
+    np.testing.assert_allclose(old["outputs"], 5 * old["inputs"], rtol=2e-3)
+    shutil.copytree(stored / "dataset.zarr", tmp_path / "dataset.zarr")
+    hemosim_cli("generate", f"problem={stored / 'problem.yaml'}", "samples=16", f"out={tmp_path}")
+    np.testing.assert_array_equal(Store(tmp_path).load()["waves"][:8], old["waves"])

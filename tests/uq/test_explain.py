@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from hemosim import InputError
 from hemosim.io.tables import write_table
+from tests.support.pages import Page
 from uq.explain import classifiers, data, evaluation, forests, scores
 
 
@@ -54,6 +55,17 @@ def planted(tmp_path):
     return tmp_path / "t.csv"
 
 
+def check_page_against_tables(out):
+    page = Page(out / "report.html")
+    best = max(table(out / "metrics.csv"), key=lambda row: float(row["auc"]))
+    auc, low, high = (f"{float(best[key]):.2f}" for key in ("auc", "auc_low", "auc_high"))
+    assert f"best by {best['model']}, with an AUC of {auc} ({low}–{high})" in page.headline
+    rows = table(out / "rows.csv")
+    wrong = {row["row"]: float(row["misclassified.forest"] or 0) for row in rows}
+    listed = [row["Most often misclassified"] for row in page.tables["Most often misclassified"]]
+    assert wrong[listed[0]] == max(wrong.values()) > 0
+
+
 def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, planted, tmp_path):
     out = tmp_path / "out"
     keys = [
@@ -77,6 +89,7 @@ def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, pl
     assert float(table(out / "comparisons.csv")[-1]["p"]) < 1e-3
     page = (out / "report.html").read_text()
     assert "12 of 12: raises" in page and "<signal>" not in page
+    check_page_against_tables(out)
 
     times = {path: path.stat().st_mtime_ns for path in out.glob(".hemosim/splits/*/.done.json")}
     hemosim_cli(*arguments, "repeats=4")
