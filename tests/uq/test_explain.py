@@ -61,9 +61,9 @@ def check_page_against_tables(out):
     auc, low, high = (f"{float(best[key]):.2f}" for key in ("auc", "auc_low", "auc_high"))
     assert f"best by {best['model']}, with an AUC of {auc} ({low}–{high})" in page.headline
     rows = table(out / "rows.csv")
-    wrong = {row["row"]: float(row["misclassified.forest"] or 0) for row in rows}
+    always_wrong = [row["row"] for row in rows if row["misclassified.forest"] == "1.0"]
     listed = [row["Most often misclassified"] for row in page.tables["Most often misclassified"]]
-    assert wrong[listed[0]] == max(wrong.values()) > 0
+    assert listed == always_wrong[:10] != []
 
 
 def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, planted, tmp_path):
