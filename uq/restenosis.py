@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hemosim import restenosis
+from hemosim.distributions import Uniform
 from hemosim.io.pages import PageTable, Section
 from uq.simulators.analysis import Summary
 from uq.simulators.description import UncertainFunction
@@ -40,7 +41,9 @@ def model(scenario: int) -> UncertainFunction:
     function = Function(
         __name__, outputs.__name__, tuple(restenosis.RANGES), {"scenario": scenario}
     )
-    return UncertainFunction(function, restenosis.RANGES, threshold)
+    return UncertainFunction(
+        function, {name: Uniform(*ends) for name, ends in restenosis.RANGES.items()}, threshold
+    )
 
 
 def _comparison(area: Summary, occurrence: Exceedance, scenario: int) -> Section:

@@ -14,9 +14,9 @@ from scipy import stats
 
 from hemosim.errors import InputError
 from hemosim.network import Array
+from uq.simulators.batch import Outcomes, Simulate
 from uq.simulators.design import Integers
-from uq.simulators.function import Outcome, Unusable
-from uq.simulators.sampler import Simulate
+from uq.simulators.function import Function, Outcome, Unusable
 from workflows.clusters.pool import Job, Pool
 from workflows.folder import Folder
 from workflows.progress import Progress
@@ -61,11 +61,12 @@ def _evenly(total: int, count: int) -> Integers:
 def _there_and_back(simulate: Simulate, inputs: Array, seeds: Integers) -> list[Outcome]:
     """The outcomes on the way back, which differ if the function carries anything over."""
     simulate(inputs, seeds)
-    return simulate(inputs[::-1], seeds[::-1])[::-1]
+    return list(simulate(inputs[::-1], seeds[::-1]))[::-1]
 
 
 @dataclass(frozen=True)
 class Replay:
+    function: Function
     study: Study
     data: Store
     folder: Folder
@@ -94,7 +95,7 @@ class Replay:
         unrepeatable = self._compare(chosen, finished, self.study.simulate)
         if unrepeatable and edited:
             raise InputError(
-                f"function: {self.study.model.function.place} has changed since {self.data.path} "
+                f"function: {self.function.place} has changed since {self.data.path} "
                 f"was begun, and no replay can show it to be the same model, since "
                 f"{unrepeatable[0]} differs between runs of one seed; undo the edit or choose "
                 "another out"
@@ -106,7 +107,7 @@ class Replay:
         """Raises if the function changed while it ran. New processes see it as it is now."""
         finished = np.arange(self.data.samples)
         chosen = _evenly(len(finished), CLOSING)
-        return Verdict(self._compare(chosen, finished, Isolated(self.study.model.function)))
+        return Verdict(self._compare(chosen, finished, Isolated(self.function)))
 
     def _any_usable(self, runs: list[RunRecord]) -> bool:
         inputs = np.array([run["inputs"] for run in runs])
@@ -121,10 +122,10 @@ class Replay:
         size = self.study.block_size
         starts = range(0, len(seeds), size)
         tasks = [partial(simulate, inputs[i : i + size], seeds[i : i + size]) for i in starts]
-        parts: dict[int, list[Outcome]] = {}
+        parts: dict[int, Outcomes] = {}
         with Progress(self.folder, "replay", "runs", len(seeds)) as progress:
 
-            def finished(index: int, outcomes: list[Outcome]) -> None:
+            def finished(index: int, outcomes: Outcomes) -> None:
                 parts[index] = outcomes
                 progress.advance(len(outcomes))
 
@@ -150,7 +151,7 @@ class Replay:
             return self._compare(wider, among, simulate)
         # Either the function has changed, or it never repeats itself. Another process tells which.
         log.info("The replay differs from the data set; replaying again in a new process")
-        afresh = partial(_there_and_back, Isolated(self.study.model.function))
+        afresh = partial(_there_and_back, Isolated(self.function))
         second = self._run(afresh, inputs, seeds)
         unrepeatable = []
         for name, values in stored.items():
@@ -165,7 +166,7 @@ class Replay:
                 row = int(changed.argmax())
                 run = describe_run(self.study.design, inputs[row], seeds[row])
                 raise InputError(
-                    f"function: {self.study.model.function} has changed since {self.data.path} was "
+                    f"function: {self.function} has changed since {self.data.path} was "
                     f"begun: sample {samples[row]} ({run}) "
                     f"{_difference(name, values[row], first[row])}. The cause may be its code, an "
                     "import, a data file, the environment, or state left by another run; undo the "

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -36,6 +37,9 @@ PREVIOUS = "dataset-0.1.0.zarr"
 BLOCK_SECONDS = 5.0  # little is lost with a worker
 BLOCK_BYTES = 16e6  # quick to write
 BLOCK_SAMPLES = 8192
+BATCH_BLOCK_SAMPLES = (
+    131_072  # for a model that takes batches, whose runs cost less than their files
+)
 FEWEST_BLOCKS = 8  # so that a small study still has work for several workers
 
 
@@ -58,18 +62,27 @@ def planned(
 ) -> Study:
     """A new study, with the outputs and the size of a block that its first run suggests."""
     outputs = _variables(model, first_run.outputs)
-    seconds = max(first_run.seconds, 1e-6)  # a coarse clock may read 0
-    size = sum(variable.bytes_per_sample for variable in outputs.values())
-    most_samples = min(
+    most_samples = BATCH_BLOCK_SAMPLES if model.function.batch else BLOCK_SAMPLES
+    size = block_size(design, outputs, samples, first_run.seconds, most_samples)
+    identity = _identity(model, model.function.checksum)
+    return Study(str(model.function), design, outputs, identity, size, simulate)
+
+
+def block_size(
+    design: Design, outputs: Mapping[str, Variable], samples: int, seconds: float, most_samples: int
+) -> int:
+    """In samples, of whole groups, if a run takes so many `seconds`."""
+    seconds = max(seconds, 1e-6)  # a coarse clock may read 0
+    output_bytes = sum(variable.bytes_per_sample for variable in outputs.values())
+    allowed = min(
         BLOCK_SECONDS / seconds,
-        BLOCK_BYTES / size,
-        BLOCK_SAMPLES,
+        BLOCK_BYTES / output_bytes,
+        most_samples,
         samples / FEWEST_BLOCKS,
     )
-    groups = max(int(most_samples) // design.group, 1)
-    log.info("The first run took %.3g s; a block has %d groups", seconds, groups)
-    identity = _identity(model, model.function.checksum)
-    return Study(model, design, outputs, identity, groups * design.group, simulate)
+    groups = max(int(allowed) // design.group, 1)
+    log.info("A run takes %.3g s; a block has %d groups", seconds, groups)
+    return groups * design.group
 
 
 def resumed(model: UncertainFunction, design: Design, simulate: Isolated, data: Store) -> Study:
@@ -82,13 +95,19 @@ def resumed(model: UncertainFunction, design: Design, simulate: Isolated, data: 
         for name, array in data.arrays.items()
         if name not in TAKEN
     }
-    study = Study(model, design, _variables(model, blank_run), identity, data.block_size, simulate)
+    outputs = _variables(model, blank_run)
+    study = Study(str(model.function), design, outputs, identity, data.block_size, simulate)
     data.check_holds(study.plan.experiment)
     return study
 
 
 def _identity(model: UncertainFunction, checksum: str | None) -> dict[str, object]:
-    return {"simulator": f"function {model.function.name}", "function_checksum": checksum}
+    function = model.function
+    identity: dict[str, object] = {
+        "simulator": f"function {function.name}",
+        "function_checksum": checksum,
+    }
+    return identity | {"fixed": function.fixed} if function.fixed else identity
 
 
 def _variables(model: UncertainFunction, outputs: Outputs) -> dict[str, Variable]:
@@ -111,9 +130,10 @@ def whole_groups(design: Design, samples: int) -> int:
     return rounded
 
 
-def estimate(study: Study, samples: int) -> None:
-    run_one_group = partial(study.run, range(study.design.group))
-    campaign.print_cost(study.plan, samples, run_one_group)
+def estimate(study: Study, samples: int, takes_batches: bool = False) -> None:
+    """From one group; or from a block, where runs cost less together."""
+    runs = min(study.block_size, samples) if takes_batches else study.design.group
+    campaign.print_cost(study.plan, samples, partial(study.run, range(runs)))
 
 
 def fill(
@@ -150,7 +170,7 @@ def _keep_copy(data: Store, folder: Folder) -> None:
     )
 
 
-def _redraws(data: Store) -> Redraws:
+def redraws_of(data: Store) -> Redraws:
     tally = data.tally()
     # A sample whose last attempt was unusable repeats the first run of its group.
     stand_ins = sum(
@@ -161,10 +181,12 @@ def _redraws(data: Store) -> Redraws:
     return Redraws(tally.rejected, tally.failed, stand_ins)
 
 
-def analyse(study: Study, data: Store, unrepeatable: tuple[str, ...] = ()) -> StudyResults:
+def analyse(
+    model: UncertainFunction, study: Study, data: Store, unrepeatable: tuple[str, ...] = ()
+) -> StudyResults:
     arrays = data.load()
-    redraws = _redraws(data)
-    thresholds = study.model.thresholds
+    redraws = redraws_of(data)
+    thresholds = model.thresholds
     outputs = {
         name: Output.of(
             name, arrays[name], variable.axes, study.design, thresholds.get(name), redraws.total
@@ -178,7 +200,7 @@ def raise_failures(study: Study, results: StudyResults, folder: Folder) -> None:
     """Once the results are written, so that a script does not take them for the whole story."""
     if failed := results.redraws.failed:
         raise HemosimError(
-            f"function: {failed.total()} runs of {study.model.function} failed, and the results "
+            f"function: {failed.total()} runs of {study.name} failed, and the results "
             f"leave them out: {campaign.describe(failed)}. {folder.path / campaign.REJECTED} has "
             "their inputs. Mend the fault and run the same command again, which keeps the finished "
             "runs; or raise hemosim.Rejected where no result exists"

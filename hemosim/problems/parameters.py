@@ -1,61 +1,35 @@
 """A problem's parameters: what each sets or scales, its distribution, and its physical limits."""
 
-import math
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from hemosim.distributions import Distribution, LogNormal, Normal, Uniform
+from hemosim.distribution_spec import RANGE_IN_SD, DistributionSpec
+from hemosim.distributions import Distribution, Uniform
 from hemosim.errors import InputError
-from hemosim.io.schema import Strict
 from hemosim.network import Array, Network
 from hemosim.problems import quantities
 from hemosim.problems.quantities import Target
 
-# The range of a normal or log-normal parameter, which must be physical, is this many SD either
-# way. The tails beyond it are cut where they stop being physical.
-RANGE_IN_SD = 3.0
 
-Positive = Annotated[float, Field(gt=0)]
-
-
-class ParameterSpec(Strict):
+class ParameterSpec(DistributionSpec):
     """A parameter as a file or a program gives it.
 
     Without `set` or `scale` it is there for the problem's `derive`. Without a distribution, its
-    values are those of the problem's table of subjects.
+    values are those of the problem's table of subjects. Its usual range must be physical, and the
+    tails beyond that are cut where they stop being so.
     """
 
     set: str | None = None
     scale: str | None = None
-    uniform: tuple[float, float] | None = None
-    normal: tuple[float, Positive] | None = None  # mean and SD
-    lognormal: tuple[Positive, Positive] | None = None  # median, and SD of the logarithm
-    fixed: float | None = None
 
     @model_validator(mode="after")
-    def _one_of_each(self) -> Self:
+    def _sets_or_scales(self) -> Self:
         if self.set is not None and self.scale is not None:
             raise ValueError("give set or scale, not both")
-        laws = (self.uniform, self.normal, self.lognormal, self.fixed)
-        if sum(law is not None for law in laws) > 1:
-            raise ValueError("give one of uniform, normal, lognormal and fixed")
-        if self.uniform and self.uniform[0] >= self.uniform[1]:
-            raise ValueError(f"uniform: expected [lowest, highest], not {list(self.uniform)}")
         return self
-
-    @property
-    def ends(self) -> tuple[float, float] | None:
-        if self.normal:
-            mean, sd = self.normal
-            return mean - RANGE_IN_SD * sd, mean + RANGE_IN_SD * sd
-        if self.lognormal:
-            median, sd = self.lognormal
-            factor = math.exp(min(RANGE_IN_SD * sd, 700))  # exp overflows beyond that
-            return median / factor, median * factor
-        return self.uniform if self.fixed is None else (self.fixed, self.fixed)
 
 
 @dataclass(frozen=True)
@@ -79,12 +53,7 @@ class Parameter:
     @property
     def distribution(self) -> Distribution:
         """Of a column of subjects, uniform over its range."""
-        low, high = self.limits
-        if self.spec.normal:
-            return Normal(*self.spec.normal, low=low, high=high)
-        if self.spec.lognormal:
-            return LogNormal(*self.spec.lognormal, low=max(low, 0.0), high=high)
-        return Uniform(*self.ends)
+        return self.spec.distribution(*self.limits) or Uniform(*self.ends)
 
 
 def limits_of(target: Target, scales: bool, network: Network) -> tuple[float, float]:

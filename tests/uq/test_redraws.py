@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from hemosim.distributions import Uniform
 from uq.simulators import analysis
+from uq.simulators.batch import Batch
 from uq.simulators.design import Design
-from uq.simulators.function import Unusable
 from uq.simulators.sampler import Sampler
 
-SQUARE = {"a": (0.0, 1.0), "b": (0.0, 1.0)}
+SQUARE = dict.fromkeys("ab", Uniform(0.0, 1.0))
 
 
 def sampled(function, groups, seed=0, first=0):
@@ -16,7 +17,7 @@ def sampled(function, groups, seed=0, first=0):
 
     def simulate(inputs, seeds):
         values = function(*inputs.T, seeds / 2**32)
-        return [Unusable("no") if np.isnan(y) else {"y": y} for y in values]
+        return Batch.sifted(len(values), {"y": values}, {})
 
     sampler = Sampler(Design(SQUARE, seed), range(first, groups), simulate)
     sampler.filled = sampler.fill()
@@ -24,8 +25,7 @@ def sampled(function, groups, seed=0, first=0):
 
 
 def statistics(sampler):
-    values = np.array([sampler.outputs[row]["y"] for row in range(len(sampler.seeds))])
-    return analysis.analyse(values, sampler.design, len(sampler.discarded))
+    return analysis.analyse(sampler.outputs["y"], sampler.design, len(sampler.discarded))
 
 
 def triangle(a, b, _):

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hemosim.distributions import Uniform
 from uq.simulators import analysis
 from uq.simulators.design import Design
 
-RANGES = dict.fromkeys("xyz", (-1.0, 1.0))
+RANGES = dict.fromkeys("xyz", Uniform(-1.0, 1.0))
 # Of 10 + 2 x + y + 3 x z + (1 + y) e / 2, with e standard normal: each input has variance 1/3.
 ALEATORY = (1 + 1 / 3) / 4
 VARIANCE = 4 / 3 + 1 / 3 + 1 + ALEATORY
@@ -75,7 +76,7 @@ def test_the_interval_of_a_probability_allows_for_alike_runs():
 
 @given(st.integers(1, 6), st.integers(0, 20), st.integers(0, 2), st.integers(0, 2**32 - 1))
 def test_a_group_is_the_same_in_any_block(inputs, group, attempt, seed):
-    design = Design({f"x{i}": (i, i + 2) for i in range(inputs)}, seed)
+    design = Design({f"x{i}": Uniform(i, i + 2) for i in range(inputs)}, seed)
     (together, seeds), alone = (
         design.draw(np.arange(21), attempt),
         design.draw(np.array([group]), attempt),
@@ -84,3 +85,25 @@ def test_a_group_is_the_same_in_any_block(inputs, group, attempt, seed):
     np.testing.assert_array_equal(together[rows], alone[0])
     np.testing.assert_array_equal(seeds[rows], alone[1])
     assert len(set(seeds)) == len(seeds) and (abs(together - np.arange(inputs) - 1) <= 1).all()
+
+
+def wave_study(groups, seed):
+    """Of three points with the variances 4, 1 and 1 thirds: 2 x, y, and 100 + y."""
+    design = Design(RANGES, seed, deterministic=True)
+    x, y, _ = design.draw(np.arange(groups), 1)[0].T  # random points, as the bootstrap assumes
+    return analysis.overall_indices(np.column_stack([2 * x, y, 100 + y]), design)
+
+
+def test_the_indices_of_a_wave_weigh_its_points_by_their_variance():
+    truth = np.array([4, 2, 0]) / 6
+    studies = [wave_study(128, seed) for seed in range(60)]
+    for kind in ("first", "total"):
+        estimates = np.array([getattr(study, kind) for study in studies])
+        errors = np.array([getattr(study, f"{kind}_error") for study in studies])
+        np.testing.assert_allclose(estimates.mean(axis=0), truth, atol=0.03)  # 3 standard errors
+        np.testing.assert_allclose(errors.mean(axis=0), estimates.std(axis=0), rtol=0.3, atol=1e-9)
+
+
+def test_a_constant_wave_has_no_indices():
+    design = Design(RANGES, 0, deterministic=True)
+    assert not analysis.overall_indices(np.full((70, 4), 0.1), design).defined

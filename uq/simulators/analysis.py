@@ -13,13 +13,14 @@ The aleatory variance follows Nikishova et al. (2018); `uq.sobol` has the estima
 
 import math
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from hemosim.network import Array
 from uq import intervals, sobol
 from uq.intervals import Interval
-from uq.simulators.design import Design, roles
+from uq.simulators.design import Design
 
 # Chosen: a standard error from R resamples is itself uncertain by 1 / sqrt(2 R), here 2 to 7 %.
 MOST_RESAMPLES = 1000
@@ -102,6 +103,14 @@ class Statistics:
         )
 
 
+class Quantiles(NamedTuple):
+    """Of the output's shape. `low` and `high` bound the central 95 % of runs."""
+
+    median: Array
+    low: Array
+    high: Array
+
+
 def _unless_nan(value: Array) -> float | None:
     return None if np.isnan(value) else float(value)
 
@@ -116,7 +125,12 @@ def _resample_counts(groups: int, seed: int) -> Array:
     return sobol.resample_counts(groups, resamples, seed)
 
 
-def _control_weight(groups: int, unusable_share: float) -> float:
+def _with_estimate(counts: Array) -> Array:
+    """The first row weighs every group once, and gives the estimates; the others are the bootstrap."""
+    return np.vstack([np.ones(counts.shape[1]), counts])
+
+
+def _control_weight(design: Design, samples: int, unusable: int) -> float:
     """The weight w of the control term in the first-order estimator; see `sobol.indices`.
 
     Rejection can make the inputs depend on each other. The term then has a mean of up to c, while
@@ -124,24 +138,24 @@ def _control_weight(groups: int, unusable_share: float) -> float:
     (w c)^2 + (1 - w)^2 / M, is at w = 1 / (1 + M c^2). So the bias w c vanishes with few
     rejections, and with many groups.
     """
+    groups = samples // design.group
+    unusable_share = unusable / (unusable + samples)
     correlation = CORRELATION_PER_SHARE * unusable_share
     return 1 / (1 + groups * correlation**2)
 
 
-def _of_columns(grouped: Array, counts: Array, control: float) -> dict[str, Array]:
+def _of_columns(grouped: Array, design: Design, counts: Array, control: float) -> dict[str, Array]:
     """The fields of `Statistics`, from values (group, run, column)."""
     centre = grouped[0, 0]  # one of the values, so that a constant has no variance at all
     grouped = grouped - centre
-    a, again, a_crossed, b_crossed = roles(grouped)
+    a, again, a_crossed, b_crossed = design.roles(grouped)
     groups = len(grouped)
     terms = [
         grouped.mean(axis=1),
         (grouped**2).mean(axis=1),
         0.5 * (a - again)[:, 0] ** 2,
     ]
-    # The first row weighs every group once, and gives the estimates; the others are the bootstrap.
-    weights = np.vstack([np.ones(groups), counts])
-    mean, mean_square, aleatory_variance = weights @ np.array(terms) / groups
+    mean, mean_square, aleatory_variance = _with_estimate(counts) @ np.array(terms) / groups
     moments = {
         "mean": centre + mean,
         "sd": np.sqrt(np.maximum(mean_square - mean**2, 0)),
@@ -162,14 +176,13 @@ def analyse(values: np.ndarray, design: Design, unusable: int = 0) -> Statistics
     groups = len(values) // design.group
     grouped = values.reshape(groups, design.group, -1)
     counts = _resample_counts(groups, design.seed)
-    unusable_share = unusable / (unusable + len(values))
-    control = _control_weight(groups, unusable_share)
+    control = _control_weight(design, len(values), unusable)
 
     # A map can have a million points, so its columns are taken a few at a time.
     per_column = max(counts.shape) * design.group
     step = max(AT_ONCE // per_column, 1)
     parts = [
-        _of_columns(grouped[..., start : start + step].astype(float), counts, control)
+        _of_columns(grouped[..., start : start + step].astype(float), design, counts, control)
         for start in range(0, math.prod(shape), step)
     ]
     statistics = {}
@@ -177,6 +190,38 @@ def analyse(values: np.ndarray, design: Design, unusable: int = 0) -> Statistics
         by_column = np.concatenate([part[name] for part in parts])
         statistics[name] = by_column.reshape(shape + by_column.shape[1:])
     return Statistics(**statistics)
+
+
+def overall_indices(values: np.ndarray, design: Design, unusable: int = 0) -> sobol.Indices:
+    """Of a wave (run, point) as a whole: each point's indices, weighted by its variance.
+
+        S_i = sum_t V(t) S_i(t) / sum_t V(t)
+
+    These are the generalised indices of Lamboni et al. (2011). So the products in the estimators
+    of `sobol.indices` become sums over the points. NaN if the wave is the same in every run.
+    """
+    grouped = values.reshape(-1, design.group, values.shape[1]).astype(float)
+    grouped -= grouped[0, 0].copy()  # so that a constant has no variance at all
+    grouped -= grouped.mean(axis=(0, 1))
+    a, _, a_crossed, b_crossed = design.roles(grouped)
+    control = _control_weight(design, len(values), unusable)
+    terms = [
+        0.5 * (np.vecdot(a_crossed, a_crossed) + np.vecdot(b_crossed, b_crossed)),
+        np.vecdot(b_crossed, a) - control * np.vecdot(b_crossed, a_crossed),
+        0.5 * np.square(a_crossed - a).sum(axis=2),
+    ]
+    weights = _with_estimate(_resample_counts(len(grouped), design.seed))
+    variance, *partial_variances = weights @ np.array(terms)
+    first, total = (ratio(part, variance) for part in partial_variances)
+    # A resample in which the wave is constant counts as indices of 0.
+    errors = [np.nan_to_num(index[1:]).std(axis=0, ddof=1) for index in (first, total)]
+    return sobol.Indices(first[0], total[0], *errors)
+
+
+def quantiles(values: np.ndarray) -> Quantiles:
+    """Over all runs, which is the first axis."""
+    shares = [0.5, intervals.LOWER, intervals.UPPER]
+    return Quantiles(*np.quantile(values, shares, axis=0).astype(float))
 
 
 def exceedance(values: Array, threshold: float, design: Design) -> tuple[float, Interval]:

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter
 
+from hemosim.distribution_spec import DistributionSpec
+from hemosim.distributions import Distribution
 from hemosim.errors import InputError
 from hemosim.io.schema import Strict, validated
 from hemosim.io.text import read_bytes
@@ -31,6 +33,31 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _distribution(given: object) -> DistributionSpec:
+    """`[low, high]` is short for `uniform: [low, high]`."""
+    if isinstance(given, list):
+        ends = TypeAdapter(tuple[float, float]).validate_python(given)
+        return DistributionSpec(uniform=_rising(ends))
+    spec = DistributionSpec.model_validate(given) if isinstance(given, dict) else None
+    if spec is None or spec.ends is None:
+        raise ValueError(
+            "expected [lowest, highest], or one of uniform, normal, lognormal and fixed, "
+            f"not {str(given)[:40]!r}"
+        )
+    if distribution := spec.distribution():
+        with np.errstate(all="ignore"):
+            extremes = distribution.quantile(np.array([0.0, 1.0]))
+        if not np.isfinite(extremes).all():
+            raise ValueError("is so wide that its values overflow")
+    return spec
+
+
+def _some_vary(inputs: dict[str, DistributionSpec]) -> dict[str, DistributionSpec]:
+    if all(spec.fixed is not None for spec in inputs.values()):
+        raise ValueError("all are fixed, and a study needs at least one with a distribution")
+    return inputs
+
+
 def _argument(name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name) or name == "seed":
         raise ValueError("must be the name of an argument of the function, other than seed")
@@ -45,21 +72,26 @@ def _reference(text: str) -> str:
 
 
 _Argument = Annotated[str, AfterValidator(_argument)]
-_Range = Annotated[tuple[float, float], AfterValidator(_rising)]
+_Input = Annotated[DistributionSpec, PlainValidator(_distribution)]
 
 
 class _File(Strict):
     function: Annotated[str, AfterValidator(_reference)]
-    inputs: Annotated[dict[_Argument, _Range], Field(min_length=1, max_length=MAX_INPUTS)]
+    inputs: Annotated[
+        dict[_Argument, _Input],
+        Field(min_length=1, max_length=MAX_INPUTS),
+        AfterValidator(_some_vary),
+    ]
     thresholds: dict[str, float] = {}
+    batch: bool = False
 
 
 @dataclass(frozen=True)
 class UncertainFunction:
-    """Its inputs are uniform in `ranges`. `thresholds` are limits on outputs, for a probability."""
+    """`inputs` are those that vary. `thresholds` are limits on outputs, for a probability."""
 
     function: Function
-    ranges: dict[str, tuple[float, float]]
+    inputs: dict[str, Distribution]
     thresholds: dict[str, float] = field(default_factory=dict)
 
     def check_outputs(self, outputs: Outputs) -> None:
@@ -99,5 +131,8 @@ def read(path: Path | str) -> UncertainFunction:
             read_bytes(place)
         except InputError as error:
             raise InputError(f"{path}: function: {error}") from None
-    function = Function(place, name.strip(), tuple(content.inputs))
-    return UncertainFunction(function, content.inputs, content.thresholds)
+    specs = content.inputs
+    varied = {key: drawn for key, spec in specs.items() if (drawn := spec.distribution())}
+    fixed = {key: spec.fixed for key, spec in specs.items() if spec.fixed is not None}
+    function = Function(place, name.strip(), tuple(varied), fixed, batch=content.batch)
+    return UncertainFunction(function, varied, content.thresholds)

@@ -8,16 +8,22 @@ from scipy.stats import norm
 
 from hemosim.io.pages import BLUE, COLOURS, GREY, RED, Picture, chart
 from hemosim.network import Array
-from uq.simulators.analysis import Statistics, ratio
+from uq.simulators.analysis import Quantiles, Statistics, ratio
 
 Coordinates = Mapping[str, Sequence[float]]  # of a series or a map, by the name of the axis
 
 # All sizes, limits and colours here were chosen by eye.
 INK = "#1c2026"
 SHOWN = 5  # inputs; the tables have them all
+PHASE_LABEL = "Phase, as a share of the beat"
 FEWEST_BINS = 5
 MOST_BINS = 60
 CV_LIMIT_PERCENT = 200  # near a mean of 0 the coefficient of variation has no bound
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read what stands between dollar signs as a formula."""
+    return text.replace("$", r"\$")
 
 
 def _leading(statistics: Statistics, inputs: list[str]) -> list[tuple[int, str]]:
@@ -47,7 +53,7 @@ def distribution(name: str, values: Array, threshold: float | None) -> Picture:
         axis.plot(x, norm.pdf(x, values.mean(), values.std()), "--", color=RED)
         if threshold is not None:
             axis.axvline(threshold, color=INK, linestyle=":")
-        axis.set(xlabel=name, ylabel="Probability density")
+        axis.set(xlabel=_literal(name), ylabel="Probability density")
     return picture
 
 
@@ -112,6 +118,42 @@ def index_series(statistics: Statistics, axes: Coordinates, inputs: list[str]) -
             axis.set(xlabel=label if axis is total else None, xmargin=0)
         for axis in (first, total):
             axis.set_ylim(-0.2, 1.4)  # noise takes an estimate beyond 0 and 1
+    return picture
+
+
+def wave_band(unit: str, mean: Array, quantiles: Quantiles, phase: Sequence[float]) -> Picture:
+    caption = "The wave over one beat. At each phase, the band holds the central 95 % of runs."
+    with chart(caption, left=0.8) as (picture, (axis,)):
+        band = (quantiles.low, quantiles.high)
+        axis.fill_between(phase, *band, color=BLUE, alpha=0.2, linewidth=0, label="95 % of runs")
+        axis.plot(phase, quantiles.median, color=BLUE, label="Median")
+        axis.plot(phase, mean, "--", color=INK, linewidth=1, label="Mean")
+        axis.set(xlabel=PHASE_LABEL, ylabel=unit, xlim=(0, 1))
+        axis.legend()
+    return picture
+
+
+def wave_indices(
+    unit: str, statistics: Statistics, phase: Sequence[float], inputs: list[str]
+) -> Picture:
+    caption = (
+        "The standard deviation at each phase, and the indices of the leading inputs there, with "
+        "bands of one standard error. An index matters little where the deviation is small."
+    )
+    shown = _leading(statistics, inputs)
+    with chart(caption, rows=3, height=6.0, left=0.8) as (picture, (sd, first, total)):
+        _band(sd, phase, statistics.sd, statistics.sd_error, INK, "")
+        sd.set(ylabel=f"SD ({unit})", xlim=(0, 1), ylim=(0, None))
+        for axis, label, index, error in [
+            (first, "First order", statistics.first, statistics.first_error),
+            (total, "Total", statistics.total, statistics.total_error),
+        ]:
+            for colour, (column, name) in zip(COLOURS, shown, strict=False):
+                _band(axis, phase, index[:, column], error[:, column], colour, name)
+            axis.set(ylabel=label, xlim=(0, 1), ylim=(-0.1, 1.2))
+        names = [_literal(name) for _, name in shown]
+        first.legend(first.lines, names, ncols=SHOWN, loc="lower center", bbox_to_anchor=(0.5, 1))
+        total.set(xlabel=PHASE_LABEL)
     return picture
 
 

@@ -38,20 +38,23 @@ class Unusable:
 
 
 Outcome = Outputs | Unusable
+NOT_FINITE = Unusable("not_finite")
 
 
 @dataclass(frozen=True)
 class Function:
     """`place` is a file or a module. `fixed` are further arguments, the same for every run.
 
-    With a `checksum`, no other version of that file or module is loaded.
+    With a `checksum`, no other version of that file or module is loaded. With `batch`, it takes an
+    array for each input, and answers for all those runs at once.
     """
 
     place: Path | str
     name: str
     inputs: tuple[str, ...]
-    fixed: dict[str, object] = field(default_factory=dict)
+    fixed: dict[str, float] = field(default_factory=dict)
     checksum: str | None = None
+    batch: bool = False
 
     def __str__(self) -> str:
         return f"{self.place}:{self.name}"
@@ -81,11 +84,13 @@ class LoadedFunction:
         except (TypeError, ValueError) as error:
             raise InputError(f"inputs: do not fit the arguments of {function}: {error}") from None
 
-    def _arguments(self, inputs: Sequence[float], seed: int) -> dict[str, object]:
-        arguments = dict(zip(self.function.inputs, inputs, strict=True)) | self.function.fixed
+    def _arguments(self, inputs: Sequence[object], seed: object) -> dict[str, object]:
+        arguments: dict[str, object] = dict(zip(self.function.inputs, inputs, strict=True))
+        arguments |= self.function.fixed
         return arguments | {"seed": seed} if self.seeded else arguments
 
-    def run(self, inputs: Sequence[float], seed: int) -> Outcome:
+    def call(self, inputs: Sequence[object], seed: object) -> dict[str, object] | Unusable:
+        """What the function returns, by name and unchecked."""
         try:
             returned = self.target(**self._arguments(inputs, seed))
         except Rejected as rejection:
@@ -93,22 +98,20 @@ class LoadedFunction:
         except (Exception, SystemExit) as error:
             return Unusable(_cause(error, self.file), failed=True)
         named = returned if isinstance(returned, Mapping) else {UNNAMED: returned}
-        outputs = {str(name): self._numeric(name, value) for name, value in named.items()}
-        if not all(map(_is_finite, outputs.values())):
-            return Unusable("not_finite")
-        return outputs
+        return {str(name): value for name, value in named.items()}
+
+    def run(self, inputs: Sequence[float], seed: int) -> Outcome:
+        returned = self.call(inputs, seed)
+        if isinstance(returned, Unusable):
+            return returned
+        outputs = {name: self._numeric(name, value) for name, value in returned.items()}
+        return outputs if all(map(_is_finite, outputs.values())) else NOT_FINITE
 
     def _numeric(self, name: str, value: object) -> Value:
         if isinstance(value, float):
             return float(value)
-        import numpy as np  # only now, so that a function of plain floats never waits for it
-
-        try:
-            values = np.array(value)
-        except (ValueError, TypeError, RuntimeError):  # such as rows of unequal length
-            values = np.array(None)
-        is_numeric = values.dtype.kind in "biuf"  # boolean, integer, unsigned or float
-        if not is_numeric or values.ndim not in AXES or values.size == 0:
+        values = as_numbers(value)
+        if values is None or values.ndim not in AXES:
             raise InputError(
                 f"function: {self.function} must return a number, or a dict of numbers, series "
                 f"and maps; {name} is {str(value)[:40]!r}"
@@ -116,6 +119,18 @@ class LoadedFunction:
         if values.ndim:
             return values
         return bool(values) if values.dtype == bool else float(values)
+
+
+def as_numbers(value: object) -> "np.ndarray | None":
+    """None unless it makes an array of at least one number."""
+    import numpy as np  # only now, so that a function of plain floats never waits for it
+
+    try:
+        values = np.array(value)
+    except (ValueError, TypeError, RuntimeError):  # such as rows of unequal length
+        return None
+    is_numeric = values.dtype.kind in "biuf"  # boolean, integer, unsigned or float
+    return values if is_numeric and values.size else None
 
 
 def _is_finite(value: Value) -> bool:

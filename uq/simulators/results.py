@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from hemosim.io import pages
 from hemosim.io.atomic import replacing, write_json
 from hemosim.io.pages import Note, PageBlock, PageTable, Section
 from hemosim.network import Array
+from uq import sobol
 from uq.formatting import percent
 from uq.intervals import Interval
-from uq.simulators import analysis, figures
-from uq.simulators.analysis import Statistics, Summary
+from uq.simulators import analysis, figures, inputs
+from uq.simulators.analysis import Quantiles, Statistics, Summary
+from uq.simulators.description import MAX_OUTPUTS
 from uq.simulators.design import Design
 from uq.simulators.redraws import Redraws
 
@@ -25,7 +27,9 @@ ARRAYS = "statistics.npz"
 REPORT = "report.html"
 FILES = (RESULT, ARRAYS, REPORT)
 ENOUGH_GROUPS = 64  # chosen: with fewer, the report warns that its errors are rough
+MOST_SECTIONS = MAX_OUTPUTS  # of outputs, with figures; only a problem can have more
 MOST_DECIMALS = 6  # beyond which a number reads better with an exponent
+MOST_ZEROS = 3  # likewise, before the decimal point
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Output:
     finals: Array | None = None
     summary: Summary | None = None
     exceedance: Exceedance | None = None
+    quantiles: Quantiles | None = None
+    unit: str = ""
 
     @classmethod
     def of(
@@ -61,6 +67,7 @@ class Output:
         design: Design,
         threshold: float | None,
         unusable: int,
+        unit: str = "",
     ) -> "Output":
         statistics = analysis.analyse(values, design, unusable)
         if len(axes) == 2:  # a map
@@ -68,11 +75,26 @@ class Output:
         is_series = len(axes) == 1
         finals = (values[:, -1] if is_series else values).astype(float)
         at_end = statistics.last() if is_series else statistics
-        summary = at_end.summary(list(design.ranges))
+        summary = at_end.summary(design.names)
         exceedance = None
         if threshold is not None:
             exceedance = Exceedance(threshold, *analysis.exceedance(finals, threshold, design))
-        return cls(name, axes, statistics, finals, summary, exceedance)
+        quantiles = analysis.quantiles(finals)
+        return cls(name, axes, statistics, finals, summary, exceedance, quantiles, unit)
+
+    @property
+    def indices(self) -> dict[str, sobol.FactorIndices] | None:
+        """By input; None for a map or a constant."""
+        return self.summary.sobol if self.summary else None
+
+    @property
+    def rms_sd(self) -> float:
+        """The standard deviation of a number, and otherwise its root mean square over all points."""
+        return float(np.sqrt(np.mean(self.statistics.sd**2)))
+
+    def arrays(self) -> dict[str, Array]:
+        """Its entries in statistics.npz."""
+        return self.statistics.arrays()
 
     def as_stored(self) -> dict[str, object]:
         """Its entry in result.json."""
@@ -80,15 +102,23 @@ class Output:
         for part in (self.summary, self.exceedance):
             if part:
                 stored |= asdict(part)
+        if self.quantiles:
+            stored |= {key: value.tolist() for key, value in self.quantiles._asdict().items()}
+        if self.unit:
+            stored["unit"] = self.unit
         return stored
 
-    def section(self, inputs: list[str]) -> Section:
+    @property
+    def _label(self) -> str:
+        return f"{self.name} ({self.unit})" if unit_suffix(self.unit) else self.name
+
+    def section(self, design: Design) -> Section:
         statistics = self.statistics
         if not statistics.sd.any():
             return Section(self.name, ["It is the same in every run."])
         if self.summary is None or self.finals is None:
             moments = figures.moment_maps(statistics, self.axes)
-            indices = figures.index_maps(statistics, self.axes, inputs)
+            indices = figures.index_maps(statistics, self.axes, design.names)
             return Section(self.name, [moments, indices])
 
         threshold = self.exceedance.threshold if self.exceedance else None
@@ -96,13 +126,40 @@ class Output:
         if self.axes:
             (axis,) = self.axes
             blocks.append(figures.moment_series(self.name, statistics, self.axes, threshold))
-            blocks.append(figures.index_series(statistics, self.axes, inputs))
+            blocks.append(figures.index_series(statistics, self.axes, design.names))
             blocks.append(f"At the last {axis}:")
-        blocks.append(_moment_table(self.summary, self.exceedance))
-        if self.summary.sobol:  # a series that varies may still end alike in every run
-            blocks.append(_index_table(self.summary))
-            blocks.append(figures.distribution(self.name, self.finals, threshold))
+        blocks.append(self._moment_table(self.summary, design))
+        if self.indices:  # a series that varies may still end alike in every run
+            chance = (
+                None if design.deterministic else (self.summary.aleatory_sd / self.summary.sd) ** 2
+            )
+            blocks.append(index_table(self.indices, chance))
+            blocks.append(figures.distribution(self._label, self.finals, threshold))
         return Section(self.name, blocks)
+
+    def _moment_table(self, summary: Summary, design: Design) -> PageTable:
+        unit = unit_suffix(self.unit)
+        rows = [
+            ["Mean", with_error(summary.mean, summary.mean_error) + unit],
+            ["Standard deviation", with_error(summary.sd, summary.sd_error) + unit],
+        ]
+        if not design.deterministic:
+            aleatory_sd = with_error(summary.aleatory_sd, summary.aleatory_sd_error)
+            rows.append(["Standard deviation left if every input were known", aleatory_sd + unit])
+        if summary.cv is not None:
+            rows.append(["Coefficient of variation", f"{100 * summary.cv:.3g} %"])
+        if self.quantiles:
+            median, low, high = (beside_sd(float(value), summary.sd) for value in self.quantiles)
+            rows.append(["Median", median + unit])
+            rows.append(["Central 95 % of runs", f"{low} to {high}{unit}"])
+        if self.exceedance:
+            rows.append([f"Runs above {self.exceedance.threshold:.3g}", str(self.exceedance)])
+        return PageTable(["", "Estimate ± standard error"], rows)
+
+
+def unit_suffix(unit: str) -> str:
+    """What follows a number. A ratio has the unit 1."""
+    return "" if unit in ("", "1") else f" {unit}"
 
 
 def with_error(value: float, error: float) -> str:
@@ -111,49 +168,53 @@ def with_error(value: float, error: float) -> str:
         decimals = -math.floor(math.log10(error))
         if 0 <= decimals <= MOST_DECIMALS:
             return f"{value:.{decimals}f} ± {error:.{decimals}f}"
+        if -MOST_ZEROS <= decimals < 0:
+            return f"{round(value, decimals):.0f} ± {round(error, decimals):.0f}"
     return f"{value:.3g} ± {error:.1g}"
 
 
-def _moment_table(summary: Summary, exceedance: Exceedance | None) -> PageTable:
-    aleatory_sd = with_error(summary.aleatory_sd, summary.aleatory_sd_error)
-    rows = [
-        ["Mean", with_error(summary.mean, summary.mean_error)],
-        ["Standard deviation", with_error(summary.sd, summary.sd_error)],
-        ["Standard deviation left if every input were known", aleatory_sd],
-    ]
-    if summary.cv is not None:
-        rows.append(["Coefficient of variation", f"{100 * summary.cv:.3g} %"])
-    if exceedance:
-        rows.append([f"Runs above {exceedance.threshold:.3g}", str(exceedance)])
-    return PageTable(["", "Estimate ± standard error"], rows)
+def beside_sd(value: float, sd: float) -> str:
+    """To the second digit of the standard deviation, or to a whole number."""
+    if sd:
+        decimals = 1 - math.floor(math.log10(sd))
+        if -MOST_ZEROS <= decimals <= MOST_DECIMALS:
+            return f"{value:.{max(decimals, 0)}f}"
+    return f"{value:.4g}"
 
 
-def _index_table(summary: Summary) -> PageTable:
+def index_table(factors: dict[str, sobol.FactorIndices], aleatory_share: float | None) -> PageTable:
+    """A deterministic model has no `aleatory_share`."""
+
     def cell(index: float, interval: Interval) -> str:
         low, high = interval
         return f"{index:.2f} ({low:.2f} to {high:.2f})"
 
-    factors = summary.sobol or {}
     rows = []
-    for name in summary.ranking:
+    for name in sobol.ranking(factors):
         factor = factors[name]
         first = cell(factor.first, factor.first_interval)
         total = cell(factor.total, factor.total_interval)
         rows.append([name, first, total])
-    aleatory_share = (summary.aleatory_sd / summary.sd) ** 2
+    header = ["Input", "First order (95 % interval)"]
+    if aleatory_share is None:
+        return PageTable([*header, "Total (95 % interval)"], rows)
     rows.append(["Chance alone", "", f"{aleatory_share:.2f}"])
-    return PageTable(["Input", "First order (95 % interval)", "Total, with chance"], rows)
+    return PageTable([*header, "Total, with chance"], rows)
 
 
 @dataclass(frozen=True)
 class StudyResults:
-    """`unrepeatable` names the outputs that differed between runs of the same inputs and seed."""
+    """`unrepeatable` names the outputs that differed between runs of the same inputs and seed.
+
+    `fixed` has the inputs that the user gave one value.
+    """
 
     design: Design
     samples: int
     redraws: Redraws
     outputs: dict[str, Output]
     unrepeatable: tuple[str, ...] = ()
+    fixed: dict[str, float] = field(default_factory=dict)
 
     @property
     def headline(self) -> str:
@@ -188,20 +249,18 @@ class StudyResults:
             notes.append(Note(text))
         if self.unrepeatable:
             notes.append(Note(self.unrepeatable_warning))
-        return notes + self.redraws.notes()
+        return notes + self.redraws.notes(self.design.deterministic)
 
     def _method(self) -> Section:
+        uniform = "uniform and " if inputs.are_uniform(self.design.inputs) else ""
         text = (
             f"{self.samples} runs in groups of {self.design.group}, at the points of a scrambled Sobol "
-            f"sequence with seed {self.design.seed}. Inputs are uniform and independent. A first-order "
+            f"sequence with seed {self.design.seed}. Inputs are {uniform}independent. A first-order "
             "index is the share of the variance that knowing one input would remove. A total index is "
             "the share that would be left if all the others were known. Errors are from a bootstrap "
             "of the groups."
         )
-        ranges = [
-            [name, f"{low:g}", f"{high:g}"] for name, (low, high) in self.design.ranges.items()
-        ]
-        return Section("Method", [text, PageTable(["Input", "Lowest", "Highest"], ranges)])
+        return Section("Method", [text, inputs.table(self.design.inputs, self.fixed)])
 
     def write(self, folder: Path | str, function_name: str) -> None:
         """The files of a study of any function."""
@@ -221,12 +280,12 @@ class StudyResults:
         folder = Path(folder)
         self._write_result(folder / RESULT, numbers)
         self._write_arrays(folder / ARRAYS)
-        inputs = list(self.design.ranges)
+        shown = list(self.outputs.values())[:MOST_SECTIONS]
         sections = [
             Section("", self._cautions()),
             *opening,
-            *(output.section(inputs) for output in self.outputs.values()),
-            *self.redraws.sections(),
+            *(output.section(self.design) for output in shown),
+            *self.redraws.sections(self.design.deterministic),
             self._method(),
         ]
         pages.write(folder / REPORT, title, headline, sections)
@@ -237,7 +296,8 @@ class StudyResults:
             **numbers,
             "samples": self.samples,
             "seed": self.design.seed,
-            "inputs": self.design.ranges,
+            "inputs": {name: inputs.as_plain(each) for name, each in self.design.inputs.items()},
+            "fixed": self.fixed,
             "rejected": self.redraws.rejected,
             "failed": self.redraws.failed,
             "stand_ins": self.redraws.stand_ins,
@@ -248,10 +308,10 @@ class StudyResults:
     def _write_arrays(self, path: Path) -> None:
         arrays: dict[str, Any] = {
             "format.version": FORMAT_VERSION,
-            "inputs": list(self.design.ranges),
+            "inputs": self.design.names,
         }
         for name, output in self.outputs.items():
-            for statistic, values in output.statistics.arrays().items():
+            for statistic, values in output.arrays().items():
                 arrays[f"{name}.{statistic}"] = values
             arrays |= output.axes
         with replacing(path) as temporary:

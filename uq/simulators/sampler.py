@@ -16,8 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemosim.network import Array
+from uq.simulators.batch import Batch
 from uq.simulators.design import Design, Integers
-from uq.simulators.function import Outcome, Outputs, Unusable
 
 # In a narrow corner of the usable region, a run may find no usable draw. After this many it repeats
 # A, as a Metropolis step stays where it is: its distribution is still the target, but the pair
@@ -26,8 +26,6 @@ MAX_ATTEMPTS = 200
 # As for the circulation: give up after so many unusable runs, if under a tenth as many were usable.
 HOPELESS_AFTER = 100
 HOPELESS_SHARE = 0.1
-
-Simulate = Callable[[Array, Integers], list[Outcome]]  # from inputs (run, input) and seeds
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,16 @@ class Discarded:
 class Sampler:
     """One usable run for each sample of these groups, once `fill` has returned True."""
 
-    def __init__(self, design: Design, groups: range, simulate: Simulate) -> None:
+    def __init__(
+        self, design: Design, groups: range, simulate: Callable[[Array, Integers], Batch]
+    ) -> None:
         self.design = design
         self.simulate = simulate
         self.first_sample = groups.start * design.group
         self.groups = np.asarray(groups)
         self.inputs, self.seeds = design.draw(self.groups, 0)
-        self.outputs: dict[int, Outputs] = {}  # by row
+        self.outputs: dict[str, Array] = {}  # with a row for each sample
+        self.usable = 0  # how many of those rows are filled
         self.discarded: list[Discarded] = []
 
     def fill(self) -> bool:
@@ -101,13 +102,10 @@ class Sampler:
 
     def _run(self, rows: Integers, attempt: int) -> Integers:
         """Returns the rows that are still without a usable run."""
-        unusable_rows = []
-        outcomes = self.simulate(self.inputs[rows], self.seeds[rows])
-        for row, outcome in zip(rows.tolist(), outcomes, strict=True):
-            if not isinstance(outcome, Unusable):
-                self.outputs[row] = outcome
-                continue
-            unusable_rows.append(row)
+        batch = self.simulate(self.inputs[rows], self.seeds[rows])
+        self._keep(rows[batch.is_usable], batch.outputs)
+        for place, outcome in batch.unusable.items():
+            row = int(rows[place])
             self.discarded.append(
                 Discarded(
                     sample=self.first_sample + row,
@@ -118,7 +116,16 @@ class Sampler:
                     inputs=self.inputs[row].tolist(),
                 )
             )
-        return np.array(unusable_rows, np.int64)
+        return rows[~batch.is_usable]
+
+    def _keep(self, rows: Integers, outputs: dict[str, np.ndarray]) -> None:
+        if len(rows) == 0:
+            return
+        self.usable += len(rows)
+        for name, values in outputs.items():
+            if name not in self.outputs:
+                self.outputs[name] = np.empty((len(self.seeds), *values.shape[1:]))
+            self.outputs[name][rows] = values
 
     def _is_hopeless(self, unusable: int) -> bool:
-        return unusable >= HOPELESS_AFTER and len(self.outputs) < HOPELESS_SHARE * unusable
+        return unusable >= HOPELESS_AFTER and self.usable < HOPELESS_SHARE * unusable

@@ -18,10 +18,10 @@ OUTPUTS = {
 
 def main(settings: RestenosisSettings) -> None:
     model = restenosis.model(settings.scenario)
-    design = Design(model.ranges, settings.seed)
+    design = Design(model.inputs, settings.seed)
     identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.function.fixed
     study = Study(
-        model,
+        str(model.function),
         design,
         OUTPUTS,
         identity,
@@ -33,7 +33,7 @@ def main(settings: RestenosisSettings) -> None:
         return study_driver.estimate(study, samples)
     with open_session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
-        results = study_driver.analyse(study, data)
+        results = study_driver.analyse(model, study, data)
         with folder.publishing() as draft:
             print(restenosis.write(draft, results, settings.scenario))
     print(f"Report: {folder.path / REPORT}")

@@ -1,7 +1,8 @@
-"""`hemosim study`: uncertainty and sensitivity of a user's own simulator."""
+"""`hemosim study`: uncertainty and sensitivity of a problem, or of a user's own simulator."""
 
 from dataclasses import replace
 
+from hemosim.errors import InputError
 from uq.simulators import description
 from uq.simulators.description import UncertainFunction
 from uq.simulators.design import Design
@@ -19,11 +20,11 @@ from workflows.tasks.study_blocks import pilot
 
 
 def _run(settings: StudySettings, model: UncertainFunction, simulate: Isolated) -> None:
-    design = Design(model.ranges, settings.seed)
+    design = Design(model.inputs, settings.seed)
     samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
         study = study_driver.planned(model, design, simulate, samples, pilot(simulate, design))
-        return study_driver.estimate(study, samples)
+        return study_driver.estimate(study, samples, model.function.batch)
 
     with open_session(settings) as (folder, pool):
         # Children of the driver serve for a few runs, without waiting for local workers to start.
@@ -35,15 +36,21 @@ def _run(settings: StudySettings, model: UncertainFunction, simulate: Isolated) 
             data = Store(folder.path / store.NAME)
             study = study_driver.resumed(model, design, simulate, data)
             edited = study.identity["function_checksum"] != model.function.checksum
-            before = Replay(study, data, folder, check_pool).before_resuming(edited)
+            before = Replay(model.function, study, data, folder, check_pool).before_resuming(edited)
             was_finished = data.tally().done == samples
         else:
             first_run = study_driver.pilot_on(check_pool, folder, simulate, design)
             study = study_driver.planned(model, design, simulate, samples, first_run)
 
         data = study_driver.fill(study, samples, folder, pool, before.rejects_less)
-        after = before if was_finished else Replay(study, data, folder, check_pool).after_campaign()
-        results = study_driver.analyse(study, data, after.unrepeatable or before.unrepeatable)
+        after = (
+            before
+            if was_finished
+            else Replay(model.function, study, data, folder, check_pool).after_campaign()
+        )
+        unrepeatable = after.unrepeatable or before.unrepeatable
+        results = study_driver.analyse(model, study, data, unrepeatable)
+        results = replace(results, fixed=model.function.fixed)
         with folder.publishing() as draft:
             results.write(draft, model.function.name)
 
@@ -54,6 +61,16 @@ def _run(settings: StudySettings, model: UncertainFunction, simulate: Isolated) 
 
 
 def main(settings: StudySettings) -> None:
+    if settings.problem:
+        from workflows import problem_study  # with the solver, which a function does not wait for
+
+        return problem_study.run(settings, settings.problem)
+    if settings.model:
+        raise InputError(
+            "model: a surrogate stands in for the solver of a problem=, not for a simulator=; "
+            "leave it out, or call the surrogate in the simulator's function"
+        )
+    assert settings.simulator  # the settings have one or the other
     model = description.read(settings.simulator)
     with isolation.children():
         # A function that cannot be called is refused before any cluster starts.

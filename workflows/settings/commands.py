@@ -188,7 +188,7 @@ class StudySettings(CampaignSettings):
     model: ExistingPath | None = key(None, _PROBLEM_MODEL)
     scheme: SchemeName = key(DEFAULT_SCHEME, "of a problem; or lax_wendroff")
     samples: Annotated[int, Field(ge=1, le=10**7)] = key(
-        4096, "runs, in groups of 2n + 2 for n inputs"
+        4096, "runs, in groups of 2n + 2 for n inputs, or 2n + 1 for a problem"
     )
 
     @model_validator(mode="after")

@@ -13,15 +13,16 @@ import subprocess
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hemosim.errors import HemosimError
 from hemosim.network import Array
+from uq.simulators.batch import Outcomes
 from uq.simulators.design import Integers
-from uq.simulators.function import Function, Outcome, Unusable
+from uq.simulators.function import Function, Unusable
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,10 @@ IDLE_SECONDS = 10.0  # chosen: far longer than a worker waits between two blocks
 EXIT_SECONDS = 5.0  # chosen: time for the function's exit handlers
 # Sent by a person, SLURM or the out-of-memory killer, so perhaps no fault of the run.
 OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+
+_Call = (
+    tuple[list[float], int] | tuple[Array, Integers]
+)  # the inputs and seed of a run, or a batch's
 
 
 class _Ended(Exception):
@@ -58,7 +63,7 @@ class _Child:
         with theirs, suppress(OSError):
             theirs.shutdown(socket.SHUT_RDWR)
 
-    def send(self, message: Function | list[tuple[list[float], int]]) -> None:
+    def send(self, message: Function | Sequence[_Call]) -> None:
         with suppress(ConnectionError):  # `receive` finds that it has ended
             self.channel.sendall(pickle.dumps(message))
 
@@ -177,15 +182,31 @@ class Isolated:
         _keep_idle(child, self.generation)
         return child.checksum
 
-    def __call__(self, inputs: Array, seeds: Integers) -> list[Outcome]:
-        runs = list(zip(inputs.tolist(), seeds.tolist(), strict=True))
-        outcomes: list[Outcome] = []
+    def __call__(self, inputs: Array, seeds: Integers) -> Outcomes:
+        if self.function.batch:
+            return self._bisected(inputs, seeds)
+        return self._answers(list(zip(inputs.tolist(), seeds.tolist(), strict=True)))
+
+    def _bisected(self, inputs: Array, seeds: Integers) -> Outcomes:
+        """A batch that raises or crashes is halved, until the runs that are to blame stand alone."""
+        answer: Outcomes | Unusable = self._answers([(inputs, seeds)])[0]
+        if not isinstance(answer, Unusable):
+            return answer
+        if len(seeds) == 1:
+            return [answer]
+        half = len(seeds) // 2
+        first = self._bisected(inputs[:half], seeds[:half])
+        second = self._bisected(inputs[half:], seeds[half:])
+        return [*first, *second]
+
+    def _answers(self, calls: Sequence[_Call]) -> list[Any]:
+        outcomes: list[Any] = []
         interrupted_run = None
-        while len(outcomes) < len(runs):
+        while len(outcomes) < len(calls):
             child = self._child()
-            child.send(runs[len(outcomes) :])
+            child.send(calls[len(outcomes) :])
             try:
-                while len(outcomes) < len(runs):
+                while len(outcomes) < len(calls):
                     outcomes.append(child.receive())
             except _Ended:
                 log.debug("A run was cut short: %s", child.ending)

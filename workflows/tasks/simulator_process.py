@@ -1,7 +1,8 @@
 """The process in which a user's function runs; isolation.py starts it, and is the other end.
 
 It reads a Function and answers with its checksum. Then it reads lists of (inputs, seed), and answers
-with each run's outcome as soon as that is known, so that a crash is put down to the right run. An
+with each run's outcome as soon as that is known, so that a crash is put down to the right run. For
+a function that takes a batch, each item of a list has many runs, and so has its answer. An
 answer that is a HemosimError ends the exchange.
 """
 
@@ -12,7 +13,9 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from hemosim.errors import HemosimError
@@ -28,15 +31,24 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
+def _runner(loaded: LoadedFunction) -> Callable[..., object]:
+    if not loaded.function.batch:
+        return loaded.run
+    from uq.simulators.batch import run_batch  # with NumPy, which another function may not need
+
+    return partial(run_batch, loaded)
+
+
 def _answer(channel: socket.socket) -> None:
     requests = channel.makefile("rb")
     loaded = LoadedFunction(pickle.load(requests))
     channel.sendall(pickle.dumps(loaded.checksum))
+    run = _runner(loaded)
     folder = Path.cwd()
     while True:  # until the other end hangs up, which raises EOFError
         for inputs, seed in pickle.load(requests):
             os.chdir(folder)  # wherever the last run went
-            outcome = loaded.run(inputs, seed)
+            outcome = run(inputs, seed)
             with suppress(AttributeError, OSError, ValueError):  # the function may have closed it
                 sys.stdout.flush()  # or the next crash takes what this run printed with it
             channel.sendall(pickle.dumps(outcome))

@@ -1,12 +1,15 @@
-"""The blocks of a study's data set: a function's runs, on the design for Sobol analysis.
+"""The blocks of a study's data set: a model's runs, on the design for Sobol analysis.
 
 Workers import this, so it imports nothing of the analysis or the report.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,15 +17,20 @@ import numpy as np
 
 from hemosim.errors import HemosimError, InputError
 from hemosim.network import Array
-from uq.simulators.description import UncertainFunction
+from uq.simulators.batch import Batch, Outcomes, Simulate
 from uq.simulators.design import Design, Integers
 from uq.simulators.function import Function, LoadedFunction, Outcome, Outputs, Unusable
-from uq.simulators.sampler import HOPELESS_AFTER, Sampler, Simulate
+from uq.simulators.inputs import as_rows
+from uq.simulators.sampler import HOPELESS_AFTER, Sampler
 from workflows import campaign
 from workflows.store import Block, Store, StoreLayout, Variable
 from workflows.tasks.isolation import Isolated
 
 YES_OR_NO = "int8"  # how such an output is stored, which leaves -1 to mark an unfinished sample
+# A model that takes batches is timed on ever larger ones, until one is past a limit. All are chosen.
+TIMED_RUNS = (64, 512, 4096, 32768)
+TIMED_SECONDS = 0.02
+TIMED_BYTES = 1e6
 
 RunKey = tuple[float, ...]  # a run's seed and inputs
 RunRecord = dict[str, Any]  # of a `Discarded` run, as a block's JSON holds it
@@ -43,59 +51,65 @@ class InProcess:
 class Study:
     """The uncertainty and Sobol analysis of a simulator, as far as a worker must know it.
 
-    `identity` starts the experiment: what the simulator is, and which version of it.
+    `identity` starts the experiment: what the simulator is, and which version of it. `name` is
+    what messages call it, and `sources` are kept with the data.
     """
 
-    model: UncertainFunction
+    name: str
     design: Design
     outputs: dict[str, Variable]
     identity: dict[str, object]
     block_size: int
     simulate: Simulate
+    sources: dict[str, object] = field(default_factory=dict)
 
     @property
     def plan(self) -> StoreLayout:
         experiment = self.identity | {
-            "inputs": [[name, *ends] for name, ends in self.design.ranges.items()],
+            "inputs": as_rows(self.design.inputs),
             "seed": self.design.seed,
             "block_size": self.block_size,
         }
-        inputs = Variable("float64", {"input": list(self.design.ranges)})
-        return StoreLayout(experiment, {"seed": Variable("int64"), "inputs": inputs} | self.outputs)
+        variables = {} if self.design.deterministic else {"seed": Variable("int64")}
+        variables["inputs"] = Variable("float64", {"input": self.design.names})
+        return StoreLayout(experiment, variables | self.outputs, self.sources)
 
-    def _checked(self, inputs: Array, seeds: Integers) -> list[Outcome]:
+    def _checked(self, simulate: Simulate, inputs: Array, seeds: Integers) -> Batch:
+        outcomes = simulate(inputs, seeds)
+        usable = (outcome for outcome in outcomes if not isinstance(outcome, Unusable))
+        if isinstance(outcomes, Batch):
+            self._check_layout(islice(usable, 1))  # the rows of an array are alike
+            return outcomes
+        self._check_layout(usable)
+        return Batch.stacked(outcomes)
+
+    def _check_layout(self, runs: Iterable[Outputs]) -> None:
         """A yes-or-no output is stored in a byte, so it must stay one."""
         expected = {
             name: (variable.shape, variable.dtype == YES_OR_NO)
             for name, variable in self.outputs.items()
         }
-        outcomes = self.simulate(inputs, seeds)
-        for outcome in outcomes:
-            if isinstance(outcome, Unusable):
-                continue
-            actual = _layout(outcome)
+        for actual in map(_layout, runs):
             if actual != expected:
                 name = next(
                     key for key in expected | actual if expected.get(key) != actual.get(key)
                 )
                 raise InputError(
-                    f"function: {self.model.function} must return the same outputs in every run, "
+                    f"function: {self.name} must return the same outputs in every run, "
                     f"of the same shape and type; {name} differs"
                 )
-        return outcomes
 
     def run(self, samples: range, known: dict[RunKey, Outcome] | None = None) -> Block:
         """Whole groups. A run that is `known`, by its `_key`, is not made again."""
         size = self.design.group
-        simulate = _Remembering(self._checked, known) if known else self._checked
+        simulate = _Remembering(self.simulate, known) if known else self.simulate
         groups = range(samples.start // size, samples.stop // size)
-        sampler = Sampler(self.design, groups, simulate)
+        sampler = Sampler(self.design, groups, partial(self._checked, simulate))
         if not sampler.fill():
             reasons = Counter(run.reason for run in sampler.discarded)
-            raise campaign.hopeless(len(sampler.outputs), reasons)
-        runs = [sampler.outputs[row] for row in range(len(samples))]
+            raise campaign.hopeless(sampler.usable, reasons)
         arrays = {
-            name: np.array([run[name] for run in runs], variable.dtype)
+            name: sampler.outputs[name].astype(variable.dtype)
             for name, variable in self.outputs.items()
         }
         arrays |= {"seed": sampler.seeds, "inputs": sampler.inputs}
@@ -144,9 +158,12 @@ def _known(study: Study, stored: Block, retry_rejected: bool) -> dict[RunKey, Ou
     for run in stored.rejected:
         if not (retry_rejected or run.get("failed")):
             known[_key(run["inputs"], run["seed"])] = Unusable(run["reason"])
-    for row, key in enumerate(map(_key, stored.arrays["inputs"], stored.arrays["seed"])):
-        known[key] = {name: stored.arrays[name][row] for name in study.outputs}
-    return known
+    outputs = {
+        name: stored.arrays[name].astype(bool if variable.dtype == YES_OR_NO else float)
+        for name, variable in study.outputs.items()
+    }
+    keys = map(_key, stored.arrays["inputs"], stored.arrays["seed"])
+    return known | dict(zip(keys, Batch(len(stored), outputs, {}), strict=True))
 
 
 def fill_block(path: Path, study: Study, retry_rejected: bool, block: int) -> None:
@@ -181,7 +198,10 @@ def pilot(simulate: Isolated, design: Design) -> PilotRun:
         started = time.perf_counter()
         (outcome,) = simulate(inputs[:1], seeds[:1])
         if not isinstance(outcome, Unusable):
-            return PilotRun(outcome, time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            if simulate.function.batch and seconds < TIMED_SECONDS:
+                seconds = min(seconds, seconds_in_a_batch(simulate, design))
+            return PilotRun(outcome, seconds)
         reasons[outcome.reason] += 1
     raise HemosimError(
         f"function: {simulate.function} gave no usable run: {campaign.describe(reasons)}. The last "
@@ -189,6 +209,25 @@ def pilot(simulate: Isolated, design: Design) -> PilotRun:
     )
 
 
+def seconds_in_a_batch(simulate: Simulate, design: Design) -> float:
+    """What one run costs where it shares the cost of a call with many."""
+    for runs in TIMED_RUNS:
+        inputs, seeds = design.draw(np.arange(math.ceil(runs / design.group)), 0)
+        started = time.perf_counter()
+        outcomes = simulate(inputs[:runs], seeds[:runs])
+        seconds = time.perf_counter() - started
+        if seconds > TIMED_SECONDS or _is_large(outcomes):
+            break
+    return seconds / runs
+
+
+def _is_large(outcomes: Outcomes) -> bool:
+    """A list comes of a batch that had to be halved, and says nothing of a larger one."""
+    if not isinstance(outcomes, Batch):
+        return True
+    return sum(values.nbytes for values in outcomes.outputs.values()) > TIMED_BYTES
+
+
 def describe_run(design: Design, inputs: Array, seed: int) -> str:
-    values = [f"{name}={x!r}" for name, x in zip(design.ranges, inputs.tolist(), strict=True)]
+    values = [f"{name}={x!r}" for name, x in zip(design.names, inputs.tolist(), strict=True)]
     return ", ".join([*values, f"seed={seed}"])
