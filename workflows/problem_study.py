@@ -17,8 +17,8 @@ from workflows import store, study_driver
 from workflows.session import open_session
 from workflows.settings.commands import StudySettings
 from workflows.store import Store
-from workflows.tasks import problem_runs
-from workflows.tasks.problem_runs import NUMBERS, WAVES, BatchRuns, ModelSource
+from workflows.tasks.problem_batches import BatchRuns, ModelSource
+from workflows.tasks.problem_blocks import variables_of
 from workflows.tasks.problems import ProblemSource
 from workflows.tasks.study_blocks import Study, seconds_in_a_batch
 
@@ -88,16 +88,19 @@ def _planned(
         runs = BatchRuns(source, scheme, resolution)
         method = BySolver(scheme, resolution)
 
-    outputs = problem_runs.variables(problem)
+    outputs = variables_of(problem)
+    inputs = outputs.pop("inputs")
     if data:
         block_size = data.block_size
     else:
         seconds = seconds_in_a_batch(runs, design)
         most_samples = study_driver.BATCH_BLOCK_SAMPLES
         block_size = study_driver.block_size(design, outputs, samples, seconds, most_samples)
-    units = {output.name: output.unit for output in problem.outputs}
-    sources: dict[str, object] = {"description": problem.describe(), "units": units}
-    return Study(problem.source, design, outputs, identity, block_size, runs, sources), method
+    sources: dict[str, object] = {"description": problem.describe(), "units": problem.units}
+    study = Study(
+        problem.source, design, outputs, identity, block_size, runs, sources, inputs.units
+    )
+    return study, method
 
 
 def _stored_resolution(data: Store) -> Resolution:
@@ -115,11 +118,11 @@ def _analysed(problem: Problem, design: Design, data: Store) -> StudyResults:
     for output in problem.outputs:
         name = output.name
         if output.is_wave:
-            values = arrays[WAVES][:, problem.wave_names.index(name)]
+            values = arrays["waves"][:, problem.wave_names.index(name)]
             phase = problem.phase.tolist()
             outputs[name] = Wave.over_beat(name, values, phase, design, redraws.total, output.unit)
         else:
-            values = arrays[NUMBERS][:, problem.number_names.index(name)]
+            values = arrays["outputs"][:, problem.number_names.index(name)]
             outputs[name] = Output.of(name, values, {}, design, None, redraws.total, output.unit)
     fixed = {each.name: each.ends[0] for each in problem.all_parameters if each.is_fixed}
     return StudyResults(design, data.samples, redraws, outputs, fixed=fixed)

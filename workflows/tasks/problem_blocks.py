@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.network import Array
 from hemosim.problems.problem import Problem
+from hemosim.problems.result import Result
 from hemosim.schemes.resolution import Resolution
 from uq import sampling
 from workflows.artefacts import fingerprint
@@ -41,7 +42,7 @@ class ProblemRuns:
             "scheme": self.scheme,
             "block_size": self.block_size,
         }
-        variables = _variables(problem)
+        variables = variables_of(problem)
         if self.design == "table":
             experiment["table"] = fingerprint(self._table(problem).tolist())
             variables[STATUS] = Variable("int8")
@@ -74,17 +75,23 @@ class ProblemRuns:
         problem = self.source.load()
         rows = self._rows(problem, samples, attempt)
         result = problem.solve(rows, self.scheme, self.resolution)
-        arrays: Arrays = {"inputs": rows}
-        if result.names:
-            arrays["outputs"] = result.outputs
-        if result.waves:
-            arrays["waves"] = np.stack(list(result.waves.values()), axis=1)
+        arrays = {"inputs": rows} | arrays_of(result)
         if self.design == "table":
             arrays[STATUS] = result.status
         return arrays, result.reasons
 
 
-def _variables(problem: Problem) -> dict[str, Variable]:
+def arrays_of(result: Result) -> Arrays:
+    """Its outputs, as the data set holds them."""
+    arrays: Arrays = {}
+    if result.names:
+        arrays["outputs"] = result.outputs
+    if result.waves:
+        arrays["waves"] = np.stack(list(result.waves.values()), axis=1)
+    return arrays
+
+
+def variables_of(problem: Problem) -> dict[str, Variable]:
     units = problem.units
 
     def named(dtype: str, axis: str, names: list[str], **more_axes: list[float]) -> Variable:

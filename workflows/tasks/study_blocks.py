@@ -6,7 +6,7 @@ Workers import this, so it imports nothing of the analysis or the report.
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -62,6 +62,7 @@ class Study:
     block_size: int
     simulate: Simulate
     sources: dict[str, object] = field(default_factory=dict)
+    input_units: Sequence[str] = ()
 
     @property
     def plan(self) -> StoreLayout:
@@ -71,7 +72,7 @@ class Study:
             "block_size": self.block_size,
         }
         variables = {} if self.design.deterministic else {"seed": Variable("int64")}
-        variables["inputs"] = Variable("float64", {"input": self.design.names})
+        variables["inputs"] = Variable("float64", {"input": self.design.names}, self.input_units)
         return StoreLayout(experiment, variables | self.outputs, self.sources)
 
     def _checked(self, simulate: Simulate, inputs: Array, seeds: Integers) -> Batch:
