@@ -143,7 +143,7 @@ def wave_indices(
     shown = _leading(statistics, inputs)
     with chart(caption, rows=3, height=6.0, left=0.8) as (picture, (sd, first, total)):
         _band(sd, phase, statistics.sd, statistics.sd_error, INK, "")
-        sd.set(ylabel=f"SD ({unit})", xlim=(0, 1), ylim=(0, None))
+        sd.set(ylabel=f"SD ({unit})", xlim=(0, 1), ylim=(0, 1.2 * statistics.sd.max()))
         for axis, label, index, error in [
             (first, "First order", statistics.first, statistics.first_error),
             (total, "Total", statistics.total, statistics.total_error),

@@ -99,7 +99,7 @@ class ProblemReport:
     @property
     def warnings(self) -> list[str]:
         outputs = self.results.outputs
-        warnings = list(self.problem.notes)
+        warnings = [f"On the network: {note}" for note in self.problem.notes]
         if self.problem.subjects is not None:
             warnings.append(
                 "The table of subjects is not used: the runs come from the parameters' distributions."

@@ -187,7 +187,7 @@ def index_table(factors: dict[str, sobol.FactorIndices], aleatory_share: float |
 
     def cell(index: float, interval: Interval) -> str:
         low, high = interval
-        return f"{index:.2f} ({low:.2f} to {high:.2f})"
+        return f"{index:z.2f} ({low:z.2f} to {high:z.2f})"
 
     rows = []
     for name in sobol.ranking(factors):
