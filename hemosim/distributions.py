@@ -10,7 +10,6 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 
 # Chosen so that the shares 0 and 1 give finite values, about 7 standard deviations out.
 SMALLEST_TAIL = 1e-12
@@ -45,6 +44,8 @@ class Normal:
     high: float = math.inf
 
     def quantile(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        from scipy.special import ndtr, ndtri  # slow to import, and a plain run draws nothing
+
         below_low = ndtr((self.low - self.mean) / self.sd)
         below_high = ndtr((self.high - self.mean) / self.sd)
         untruncated = below_low + (below_high - below_low) * shares

@@ -11,7 +11,7 @@ def samples(tmp_path_factory):
 @pytest.mark.parametrize(
     ("kind", "count"),
     [(kind, 150) for kind in ("patient", "cohort", "openbf", "inlet", "table", "simulator")]
-    + [("workbook", 40), ("loop", 20), ("site", 8)],
+    + [("open", 150), ("problem", 80), ("workbook", 40), ("loop", 20), ("site", 8)],
 )
 def test_a_damaged_file_is_read_or_refused_by_name(samples, kind, count):
     path, read = samples[kind]

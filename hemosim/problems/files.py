@@ -21,6 +21,7 @@ from hemosim.problems.problem import DEFAULT_ERROR_PERCENT, Problem
 
 MAX_PARAMETERS = 1000
 MAX_OUTPUTS = 5000
+SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "sd"}
 
 
 class _ProblemFile(Strict):
@@ -33,7 +34,7 @@ class _ProblemFile(Strict):
     parameters: Annotated[dict[str, ParameterSpec], Field(max_length=MAX_PARAMETERS)] = {}
     subjects: str | None = None
     outputs: Annotated[list[str], Field(min_length=1, max_length=MAX_OUTPUTS)]
-    accept: dict[str, tuple[float, float]] = {}
+    accept: dict[str, Any] = {}
     points: int = DEFAULT_POINTS
     error_percent: float = DEFAULT_ERROR_PERCENT
 
@@ -110,6 +111,11 @@ def read_rows(path: Path, names: list[str]) -> tuple[dict[str, Array], list[str]
             raise InputError(f"{table.place}: no column {name}{hint}")
     if not table.rows:
         raise InputError(f"{table.place}: no rows under the header")
+    for row in table.rows:
+        if labels := SUMMARIES & {cells.normal_text(cell.text) for cell in row.cells.values()}:
+            raise InputError(
+                f"{row.place}: {min(labels)!r} marks a summary, not a run; remove the row"
+            )
     notes = list(table.notes)
     if others := [heading for key, heading in table.headings.items() if key not in keys.values()]:
         notes.append(f"These columns are no parameters, and were not used: {', '.join(others)}.")

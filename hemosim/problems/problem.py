@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ConfigDict
 
 from hemosim import units
 from hemosim.anatomy import Anatomy
@@ -18,7 +19,7 @@ from hemosim.errors import InputError, listing
 from hemosim.formats import load_network
 from hemosim.formats.elements import with_elements
 from hemosim.io.named_rows import Rows, column_names, in_order
-from hemosim.io.schema import validated
+from hemosim.io.schema import Strict, validated
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.problems import pilot, quantities
@@ -42,6 +43,12 @@ PILOT_SEED = 0
 
 # From the parameters by name, each (n,), to values by pattern.
 Derive = Callable[[dict[str, Array]], Mapping[str, ArrayLike]]
+
+
+class _Accepted(Strict):
+    model_config = ConfigDict(allow_inf_nan=True)  # a range may be open at one end
+
+    accept: dict[str, tuple[float, float]]
 
 
 class Problem(BatchProblem):
@@ -79,10 +86,11 @@ class Problem(BatchProblem):
         base = network if isinstance(network, Network) else load_network(network)
         whole = with_elements(base, {"stenoses": stenoses or {}, "links": links or {}}, source)
         faults = _Faults(source)
+        outputs = [outputs] if isinstance(outputs, str) else outputs
         parsed = [faults.attempt("", parse_output, name, whole) for name in outputs]
         ranges = {
-            faults.attempt("accept: ", parse_output, name, whole): (float(low), float(high))
-            for name, (low, high) in (accept or {}).items()
+            faults.attempt("accept: ", parse_output, name, whole): ends
+            for name, ends in validated(_Accepted, {"accept": accept or {}}, source).accept.items()
         }
         columns = {str(name): np.asarray(subjects[name]) for name in column_names(subjects)}
         self.all_parameters: list[Parameter] = [
@@ -115,6 +123,8 @@ class Problem(BatchProblem):
             faults.add("outputs: at least one is needed")
         if twice := {name for name in names if names.count(name) > 1}:
             faults.add(f"outputs: {listing(sorted(twice))} is given twice")
+        if shared := set(names) & set(self.names):
+            faults.add(f"parameters: {listing(sorted(shared))} is the name of an output too")
         if not 8 <= self.points <= 4096 or not 0.001 <= self.error_percent <= 50:
             faults.add("points must be from 8 to 4096, and error_percent from 0.001 to 50")
         if self.network.inflow and self.network.inflow.single_pass:

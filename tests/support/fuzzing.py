@@ -141,6 +141,8 @@ def samples(folder: Path) -> dict[str, tuple[Path, Callable[[Path], Any]]]:
         "workbook": (_workbook(folder), intake.read_patients),
         "loop": (copy(CLOSED_LOOP), hemosim.load_network),
         "openbf": (tree, hemosim.load_network),
+        "open": (copy(ROOT / "tests/stored/format-2/tube.yaml"), hemosim.load_network),
+        "problem": (copy(ROOT / "examples/problems/steal.yaml"), hemosim.load_problem),
         "inlet": (folder / "tree_inlet.dat", lambda _: hemosim.load_network(tree)),
         "table": (
             input_files.write_cases(folder / "cases.csv", 12, 3, 0),

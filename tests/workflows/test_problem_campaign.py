@@ -97,6 +97,8 @@ def test_every_row_of_a_table_is_kept_in_its_place(generate, hemosim_cli, path):
     assert "kept with their status: 1 not_accepted" in said
     assert "3 of 3 samples done" in hemosim_cli("status", f"out={path.parent / 'out'}").out
 
+    table.write_text("name,flow,bed\nA,300,20\nB,200,10\nTotal,500,30\n")
+    assert "row 4: 'total' marks a summary" in generate(f"table={table}", status=1).err
     table.write_text("flow,bed\n300,20\n300,\n")
     assert "row 3: column bed: is empty" in generate(f"table={table}", status=1).err
 
