@@ -60,6 +60,8 @@ def check_page_against_tables(out):
     best = max(table(out / "metrics.csv"), key=lambda row: float(row["auc"]))
     auc, low, high = (f"{float(best[key]):.2f}" for key in ("auc", "auc_low", "auc_high"))
     assert f"best by {best['model']}, with an AUC of {auc} ({low}–{high})" in page.headline
+    leading = page.tables["Feature"][0]
+    assert (leading["Feature"], leading["Agreement"]) == ("<signal>", "12 of 12: raises")
     rows = table(out / "rows.csv")
     always_wrong = [row["row"] for row in rows if row["misclassified.forest"] == "1.0"]
     listed = [row["Most often misclassified"] for row in page.tables["Most often misclassified"]]
@@ -88,7 +90,7 @@ def test_a_planted_feature_ranks_first_in_every_model_and_method(hemosim_cli, pl
     assert all(float(first[column]) > max(float(row[column]) for row in others) for column in first)
     assert float(table(out / "comparisons.csv")[-1]["p"]) < 1e-3
     page = (out / "report.html").read_text()
-    assert "12 of 12: raises" in page and "<signal>" not in page
+    assert "<signal>" not in page
     check_page_against_tables(out)
 
     times = {path: path.stat().st_mtime_ns for path in out.glob(".hemosim/splits/*/.done.json")}
