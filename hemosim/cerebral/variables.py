@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hemosim import units
 from hemosim.errors import InputError
 from hemosim.io import named_rows
 
@@ -42,6 +43,7 @@ OUTPUTS = [
     *(f"{artery}.flow_ml_min" for artery in ARTERIES),
     *(f"{artery}.pressure_mmhg" for artery in [*ARTERIES, "arm"]),
 ]
+VISCOSITY = 0.0047 * units.PA  # of our network's blood, for work that comes before any network
 
 # Positions among the inputs.
 DIAMETERS = slice(0, 22)

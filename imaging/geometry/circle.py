@@ -34,7 +34,6 @@ LEAST_SECTIONS = 10
 LEAST_SECTIONS_BESIDE = 3
 RECOVERY_MM = 30  # chosen: in a shorter run beyond the throat, much may still be lesion
 LESION_SHARE = 0.97  # chosen: a lesion ends where the lumen regains this share of the distal one
-VISCOSITY = 0.0047 * units.PA  # of blood, as in the shipped network
 
 # The real maps' carotids are 3 to 5 mm across. Past these limits the voxel size is at fault.
 WIDEST_CAROTID_MM = 7.0
@@ -123,7 +122,7 @@ def _poiseuille_resistance(line: Centreline, sections: Mask) -> float:
     """R = sum of 128 mu ds / (pi D^4) over these sections, in the solver's units."""
     step = line.length / (len(line.points) - 1) * units.MM
     diameters = line.diameters[sections] * units.MM
-    per_length = 128 * VISCOSITY / (np.pi * diameters**4)
+    per_length = 128 * variables.VISCOSITY / (np.pi * diameters**4)
     return float(np.sum(per_length) * step)
 
 

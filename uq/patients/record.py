@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from hemosim import units
 from hemosim.cerebral import variables
 from hemosim.errors import suggestion
 from hemosim.io import cells
@@ -22,7 +21,6 @@ LEAST_OPEN_INFLOW = 10.0
 LEAST_TOTAL_INFLOW = 100.0
 
 # Rv is checked with the closed loop's viscosity. The slack was chosen to cover any other blood's.
-VISCOSITY = 0.0047 * units.PA
 LESION_SLACK = 2.0
 RV_ROUNDING = 0.05  # mmHg s/mL: Yuhn et al. (2022) give Rv to one decimal
 
@@ -174,7 +172,7 @@ def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
     if lesion.length_mm is not None:
         return record.fault(f"{key}.length_mm", "give viscous_resistance or length_mm, not both")
     # Rv goes with the inverse fourth power of the throat, so a slip in either gives an absurd length.
-    per_mm = stenosis.resistance_per_mm(throat, distal, VISCOSITY)
+    per_mm = stenosis.resistance_per_mm(throat, distal, variables.VISCOSITY)
     least = per_mm * LESION_MM[0] / LESION_SLACK - RV_ROUNDING
     most = per_mm * LESION_MM[1] * LESION_SLACK + RV_ROUNDING
     if not least <= resistance <= most:
