@@ -51,15 +51,9 @@ class _Linearisation(NamedTuple):
     steady_error: Tensor  # of the uncorrected outputs
 
 
-_PART_WIDTHS = (
-    kernels.FEATURES,
-    kernels.LINKS,
-    kernels.LINKS,
-    kernels.PRESSURES,
-    1,
-    kernels.NODES**2,
-    OUTPUTS,
-)
+def _part_widths(steady: SteadyModel) -> tuple[int, ...]:
+    links, nodes = steady.incidence.shape
+    return steady.features, links, links, kernels.PRESSURES, 1, nodes**2, OUTPUTS
 
 
 class GuidedMlp(Regressor):
@@ -73,14 +67,15 @@ class GuidedMlp(Regressor):
     loss_weights: Tensor
 
     def __init__(self, recipe: Recipe, steady: SteadyModel) -> None:
-        super().__init__(kernels.FEATURES)
+        super().__init__(steady.features)
         generator = torch.Generator().manual_seed(recipe.seed)
-        sizes = [kernels.FEATURES] + [recipe.width] * recipe.depth + [kernels.CORRECTIONS]
+        sizes = [steady.features] + [recipe.width] * recipe.depth + [steady.corrections]
         layers = [linear_layer(inputs, outputs, generator) for inputs, outputs in pairwise(sizes)]
         # With no correction at first, training starts from the steady model's accuracy.
         nn.init.zeros_(layers[-1].weight)
         self.layers = nn.ModuleList(layers)
         self.steady = steady
+        self.part_widths = _part_widths(steady)
 
         is_flow = np.arange(OUTPUTS) < ARTERIES
         constants = {
@@ -93,7 +88,7 @@ class GuidedMlp(Regressor):
             self.register_buffer(name, as_float32(value), persistent=False)
 
     def rows(self, samples: Samples) -> Tensor:
-        rows = torch.empty(len(samples), sum(_PART_WIDTHS))
+        rows = torch.empty(len(samples), sum(self.part_widths))
         for first in range(0, len(samples), CHUNK):
             chunk = slice(first, first + CHUNK)
             rows[chunk] = self._linearise(samples.inputs[chunk], samples.outputs[chunk])
@@ -101,25 +96,26 @@ class GuidedMlp(Regressor):
 
     def _linearise(self, inputs: Array, outputs: Array) -> Tensor:
         count = len(inputs)
+        rows = self.steady.rows
         # The kernel gives a column for each sample, and may pad them.
         solution = self.steady.describe(inputs)[:, :count].T
-        conductance = solution[:, kernels.CONDUCTANCE : kernels.PRESSURE]
-        drive_scale = solution[:, kernels.PUSH_SCALE : kernels.PRESSURE_SCALE]
+        conductance = solution[:, rows.conductance : rows.pressure]
+        drive_scale = solution[:, rows.push_scale : rows.pressure_scale]
         incidence = self.steady.incidence
         admittance = incidence.T * conductance[:, None, :] @ incidence
         parts = [
-            solution[:, kernels.FEATURE :],
+            solution[:, rows.feature :],
             conductance,
             conductance * drive_scale,
-            solution[:, kernels.PRESSURE_SCALE : kernels.DRAIN_RESISTANCE],
-            solution[:, kernels.DRAIN_RESISTANCE : kernels.FEATURE],
+            solution[:, rows.pressure_scale : rows.drain_resistance],
+            solution[:, rows.drain_resistance : rows.feature],
             np.linalg.inv(admittance).reshape(count, -1),
             self.steady.outputs(inputs) - outputs,
         ]
         return as_float32(np.hstack(parts))
 
     def fit_scaling(self, rows: Tensor, domain: Domain) -> None:
-        sd, mean = torch.std_mean(rows[:, : kernels.FEATURES], dim=0)
+        sd, mean = torch.std_mean(rows[:, : self.steady.features], dim=0)
         self.centre = mean
         self.spread = sd + SD_FLOOR
 
@@ -136,12 +132,12 @@ class GuidedMlp(Regressor):
         return hidden
 
     def errors(self, rows: Tensor) -> Tensor:
-        batch = _Linearisation(*rows.split(_PART_WIDTHS, 1))
+        batch = _Linearisation(*rows.split(self.part_widths, 1))
         corrections = self.forward(batch.features)
-        drive, shift = corrections.split([kernels.LINKS, kernels.PRESSURES], 1)
+        drive, shift = corrections.split([len(self.steady.links), kernels.PRESSURES], 1)
 
         driven_flow = drive * batch.flow_scale  # G e
-        impedance = batch.impedance.unflatten(1, (kernels.NODES, -1))
+        impedance = batch.impedance.unflatten(1, (self.steady.layout.nodes, -1))
         imbalance = driven_flow @ self.incidence
         node_fall = (impedance * imbalance[:, None]).sum(2)  # u
         flow = driven_flow - batch.conductance * (node_fall @ self.incidence.T)  # dq

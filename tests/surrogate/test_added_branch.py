@@ -1,71 +1,71 @@
-"""A branch that the steady model lacks: the guided surrogate is refused, and the rest is right."""
+"""The guided surrogate learns an edited network as well as our own, and `run` takes one."""
 
 import csv
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import hemosim
 import surrogate
 from hemosim import InputError
-from hemosim.cerebral import steady, variables
-from hemosim.formats import CLOSED_LOOP
-from surrogate import model_files
+from hemosim.cerebral import designs, steady, variables
+from surrogate import model_files, training
+from surrogate.recipe import Recipe
+from surrogate.splits import split
+from tests.support.edited_networks import BASILAR_TIP, EDITS, added_vessel, write_network
 from uq.patients.predictors import Solver
 from workflows.store import Store
 
-BASILAR_TIP = 55
-OUTLET = "{resistance: 100, compliance: 0.01, inertance: 0.05, r1: 0.2, drains_to: upper}"
+
+def trained(network):
+    """A small guided surrogate, and the samples that it has not seen."""
+    inputs = designs.draw("clinical", 1, np.arange(1500), network)
+    result = hemosim.solve(inputs, network)
+    solved = result.status == hemosim.Status.OK
+    parts = split(inputs[solved], result.outputs[solved])
+    recipe = Recipe("guided", 2, 32, 64, 0.004, 12)
+    guide = steady.fitted_to(network)
+    domain = designs.DOMAINS["clinical"]
+    fit = training.fit(recipe, guide, domain, parts.train, parts.validation, "cpu")
+    return surrogate.Surrogate(recipe, fit.network, guide, domain, network.fingerprint), parts.test
+
+
+def flow_and_pressure_errors(model, samples):
+    errors = np.abs(model.predict(samples.inputs) - samples.outputs)
+    return np.array([errors[:, variables.FLOWS].mean(), errors[:, variables.PRESSURES].mean()])
+
+
+@pytest.fixture(scope="module")
+def own_errors(network):
+    return flow_and_pressure_errors(*trained(network))
 
 
 @pytest.fixture
-def with_vessel(tmp_path):
-    def write(start, end=90):
-        vessel = f"name: added, nodes: [{start}, {end}], length_mm: 40, diameter_mm: [1.8, 1.8]"
-        vessel += ", stiffness: 1" + (f", outlet: {OUTLET}" if end == 90 else "")
-        (tmp_path / "network.yaml").write_text(f"{CLOSED_LOOP.read_text()}  - {{{vessel}}}\n")
-        return tmp_path / "network.yaml"
-
-    return write
+def with_branch(tmp_path):
+    return write_network(tmp_path, added_vessel(BASILAR_TIP))
 
 
-@pytest.mark.parametrize(
-    "nodes",
-    [(BASILAR_TIP, 90), (6, 90), (46, 90), (38, 46), (60, 62)],
-    ids=["cerebellar", "spinal", "ophthalmic", "collateral", "second acoa"],
-)
-def test_any_vessel_at_a_junction_of_the_circle_is_refused(with_vessel, nodes):
-    with pytest.raises(InputError, match="cannot represent added .*model=solver.*surrogate=paper"):
-        steady.check_can_guide(hemosim.load_network(with_vessel(*nodes)))
+@pytest.mark.parametrize("edit", ["cerebellar branch", "subclavian steal", "linked beds"])
+def test_an_edited_network_is_learnt_as_well_as_our_own(tmp_path, own_errors, edit):
+    model, unseen = trained(hemosim.load_network(write_network(tmp_path, *EDITS[edit])))
+    # A guide without the edit errs ten times as much in flow.
+    assert (flow_and_pressure_errors(model, unseen) < 1.5 * own_errors).all()
+    model.save(tmp_path / "model")
+    loaded = surrogate.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict(unseen.inputs), model.predict(unseen.inputs))
 
 
-@pytest.mark.parametrize("node", [5, 4, 24], ids=["carotid fork", "subclavian", "aorta"])
-def test_a_branch_outside_the_circle_keeps_its_balance(with_vessel, node):
-    network = hemosim.load_network(with_vessel(node))
-    steady.check_can_guide(network)
-    flow = hemosim.solve(variables.typical_inputs(), network).outputs[0]
-    basilar, right, left = (flow[variables.flow_of(name)] for name in ("ba", "r_p1", "l_p1"))
-    assert basilar == pytest.approx(right + left, abs=0.02)
-
-
-def test_run_refuses_before_it_simulates(hemosim_cli, with_vessel, tmp_path):
-    network = f"network={with_vessel(BASILAR_TIP)}"
-    error = hemosim_cli("run", network, f"out={tmp_path / 'out'}", status=1).err
-    assert "network.yaml: the guided surrogate" in error and "added (node 55)" in error
-    assert not (tmp_path / "out/dataset.zarr").exists()
-
-
-def test_a_guided_model_that_was_trained_on_it_is_refused(hemosim_cli, with_vessel, tmp_path):
-    path = with_vessel(BASILAR_TIP)
-    network = hemosim.load_network(path)
+def test_a_model_whose_guide_lacks_the_branch_is_refused(hemosim_cli, with_branch, tmp_path):
+    network = hemosim.load_network(with_branch)
     folder = shutil.copytree(model_files.SHIPPED, tmp_path / "model")
     description = json.loads((folder / "model.json").read_text())
     description["fingerprint"] = network.fingerprint
     (folder / "model.json").write_text(json.dumps(description))
-    keys = f"network={path}", f"model={folder}", f"out={tmp_path / 'out'}"
-    assert "cannot represent added" in hemosim_cli("assess", *keys, status=1).err
-    with pytest.raises(InputError, match="cannot represent added"):
+    keys = f"network={with_branch}", f"model={folder}", f"out={tmp_path / 'out'}"
+    assert "Train it again" in hemosim_cli("assess", *keys, status=1).err
+    with pytest.raises(InputError, match="cannot represent a vessel that is added"):
         Solver(network).check_stand_in(surrogate.load(folder))
 
 
@@ -74,13 +74,12 @@ def test_a_guided_model_that_was_trained_on_it_is_refused(hemosim_cli, with_vess
     [
         ["assess", "model=solver"],
         ["run", "surrogate=paper", "samples=48", "surrogate.epochs=1", "surrogate.width=8"],
+        ["run", "samples=240", "surrogate.epochs=2", "surrogate.batch=32"],
     ],
-    ids=["solver", "paper"],
+    ids=["solver", "paper", "guided"],
 )
-def test_the_routes_that_it_names_feed_the_branch(
-    hemosim_cli, with_vessel, patient_file, tmp_path, route
-):
-    keys = [f"network={with_vessel(BASILAR_TIP)}", f"patient={patient_file()}"]
+def test_every_route_feeds_the_branch(hemosim_cli, with_branch, patient_file, tmp_path, route):
+    keys = [f"network={with_branch}", f"patient={patient_file()}"]
     out = tmp_path / "out"
     hemosim_cli(*route, *keys, "draws=32", "sobol.samples=16", f"out={out}")
     result = json.loads((out / "patients/example-2/result.json").read_text())
@@ -89,16 +88,19 @@ def test_the_routes_that_it_names_feed_the_branch(
     with (tmp_path / "waves/means.csv").open() as file:
         truth = {row["vessel"]: float(row["flow_ml_min"]) for row in csv.DictReader(file)}
     assert truth["added"] > 30
-    assert flow["ba"] == pytest.approx(truth["ba"], abs=0.3)
-    assert flow["ba"] - flow["r_p1"] - flow["l_p1"] == pytest.approx(truth["added"], abs=0.3)
-    # The median of 32 draws, which the guide's balance would put a whole branch lower.
+    # Barely trained, the guided surrogate is as near as its guide. Else the solver answers.
+    by_solver = "samples=240" not in route
+    tolerance = 0.3 if by_solver else 2.0
+    assert flow["ba"] == pytest.approx(truth["ba"], abs=tolerance)
+    assert flow["ba"] - flow["r_p1"] - flow["l_p1"] == pytest.approx(truth["added"], abs=tolerance)
+    # The median of 32 draws, which a balance without the branch would put that much lower.
     assert result["inflow_ml_min"]["ba"]["predicted"] == pytest.approx(truth["ba"], abs=15)
-    assert result["provenance"]["answered_by"] == "solver"
+    if by_solver:
+        assert result["provenance"]["answered_by"] == "solver"
     if route[0] == "run":
         outputs = Store(out).load()["outputs"]
         posterior = outputs[:, [variables.flow_of("r_p1"), variables.flow_of("l_p1")]].sum(axis=1)
         assert (outputs[:, variables.flow_of("ba")] > posterior).all()
-        assert "cannot represent added" in hemosim_cli("train", f"out={out}", status=1).err
 
 
 def test_sizes_that_the_inputs_replace_are_named(hemosim_cli, edited_network):

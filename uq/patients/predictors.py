@@ -55,7 +55,7 @@ class Solver:
                 "model=solver"
             )
         if getattr(model, "guided", False):
-            steady.check_can_guide(self.network)
+            steady.check_can_guide(self.network, model.steady)
 
     def predict(self, inputs: Array) -> Array:
         """A run that the usual steps cannot settle is tried again with more."""

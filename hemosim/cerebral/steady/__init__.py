@@ -1,4 +1,8 @@
-"""`SteadyModel`, the head without time: a guide for the surrogate, and a start for calibration."""
+"""`SteadyModel`, the head without time: a guide for the surrogate, and a start for calibration.
+
+`region` picks what a network's circuit keeps, `assembly` makes `links` of that, and `body_fit` lumps
+the rest. `circuit` solves it for `kernels` and `inversion`.
+"""
 
 import math
 import threading
@@ -10,9 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
-from hemosim.cerebral.steady import kernels, rest_of_body, topology
+from hemosim.cerebral.steady import body_fit, inversion, kernels, rest_of_body, topology
+from hemosim.cerebral.steady.assembly import link_table
 from hemosim.cerebral.steady.circuit import DRAIN_FIELDS, LINK_FIELDS, NODE_FIELDS, Circuit
-from hemosim.cerebral.steady.topology import LinkTable, check_can_guide, link_table
+from hemosim.cerebral.steady.inversion import INPUTS, TARGETS
+from hemosim.cerebral.steady.links import LinkTable, from_stored, is_plain, layout_of, to_stored
+from hemosim.errors import InputError
 from hemosim.network import Array, Network
 from hemosim.numerics import elimination
 from hemosim.numerics.jit import Kernel
@@ -21,7 +28,11 @@ from hemosim.numerics.workspace import SINGLE, VALUES, LaneTable, Workspace
 __all__ = ["Columns", "SteadyModel", "check_can_guide", "fitted_to", "link_table"]
 
 Columns = NDArray[np.float32]  # (quantity, sample)
-TARGETS = len(variables.OUTLETS) + 1  # of a calibration: the outflows and the arm's pressure
+# Chosen. With more stenoses in series and steal, a circuit needs more steps from rest.
+PLAIN_NEWTON_STEPS = 4
+NEWTON_STEPS = 6
+# Our limit. Training keeps a matrix of nodes by nodes for each sample: 2 GB for 120 000 at this size.
+MAX_GUIDED_NODES = 64
 _PACK = np.dtype([("value", np.float32, (SINGLE.width,))])
 
 
@@ -32,36 +43,44 @@ class SteadyModel:
         self.links = links
         self.body_coefficients = body_coefficients
         self.density = density
+        self.plain = is_plain(links, density)
+        self.layout = layout_of(links)
+        self.rows = kernels.rows_of(links)
+        self.features = self.rows.end - self.rows.feature
+        self.corrections = len(links) + kernels.PRESSURES  # a push along each, then the shifts
+        self.expansion = topology.flow_expansion(links)
         self.incidence = topology.incidence(links)
         self.middles = topology.pressure_weights(links)
         self._local = threading.local()
 
     def to_plain(self) -> dict[str, Any]:
         """The `steady` part of a surrogate's model.json."""
-        names = topology.LINK_SPEC.names or ()
         return {
-            "links": {name: self.links[name].tolist() for name in names},
+            **to_stored(self.links, self.density),
             "surroundings": self.body_coefficients.tolist(),
             "density": self.density,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "SteadyModel":
-        links = np.zeros(topology.LINKS, topology.LINK_SPEC)
-        for name in topology.LINK_SPEC.names or ():
-            links[name] = plain["links"][name]
-        topology.check_joined(links)
-        coefficients = np.array(plain["surroundings"], float).reshape(rest_of_body.SHAPE)
-        return cls(links, coefficients, float(plain["density"]))
+        density = float(plain["density"])
+        links = from_stored(plain, density)
+        coefficients = np.array(plain["surroundings"], float)
+        last_needed = rest_of_body.ARM_DROP
+        if links["other_drain"].any():
+            last_needed = rest_of_body.OTHER_DRAIN_RESISTANCE
+        if coefficients.shape[1:] != rest_of_body.POWERS or len(coefficients) <= last_needed:
+            raise ValueError("the steady model lacks coefficients of the rest of the body")
+        return cls(links, coefficients, density)
 
     def describe(self, inputs: Array) -> Columns:
-        """The steady solution and features, with rows as in `kernels` and a column for each sample.
+        """The steady solution and features, with rows as in `rows` and a column for each sample.
 
         Columns are padded to whole packs of lanes.
         """
         packs = math.ceil(len(inputs) / SINGLE.width)
-        description = np.empty((kernels.ROWS, packs * SINGLE.width), np.float32)
-        self._call(kernels.describe, _as_kernel_array(inputs), _as_lanes(description))
+        description = np.empty((self.rows.end, packs * SINGLE.width), np.float32)
+        self._call(kernels.describe, self.rows, _as_kernel_array(inputs), _as_lanes(description))
         return description
 
     def outputs(
@@ -70,12 +89,14 @@ class SteadyModel:
         """The 45 outputs. `corrector` maps features to pushes along links and shifts of pressures."""
         description = self.describe(inputs)
         if corrector:
-            features = description[kernels.FEATURE :]
+            features = description[self.rows.feature :]
             corrections = np.ascontiguousarray(corrector(features), np.float32)
         else:
-            corrections = np.zeros((kernels.CORRECTIONS, description.shape[1]), np.float32)
+            corrections = np.zeros((self.corrections, description.shape[1]), np.float32)
         outputs = np.empty((len(inputs), len(variables.OUTPUTS)))
-        self._call(kernels.correct, _as_lanes(description), _as_lanes(corrections), outputs)
+        self._call(
+            kernels.correct, self.rows, _as_lanes(description), _as_lanes(corrections), outputs
+        )
         return outputs
 
     def resistances(self, inputs: Array, targets: Array) -> Array:
@@ -85,10 +106,11 @@ class SteadyModel:
         where the flow cannot be reached.
         """
         resistances = np.empty((len(inputs), TARGETS))
-        self._call(kernels.invert, _as_kernel_array(inputs), _as_kernel_array(targets), resistances)
+        kernel = inversion.invert_plain if self.plain else inversion.invert
+        self._call(kernel, _as_kernel_array(inputs), _as_kernel_array(targets), resistances)
         return resistances
 
-    def _call(self, kernel: Kernel, *arrays: Array | LaneTable) -> None:
+    def _call(self, kernel: Kernel, *arguments: Array | LaneTable | kernels.Rows) -> None:
         """Each thread has its own scratch, and finds its machine code only once."""
         cache = self._local.__dict__
         if "circuit" not in cache:
@@ -96,19 +118,19 @@ class SteadyModel:
         circuit = cache["circuit"]
         name = kernel.function.__name__
         if name not in cache:
-            cache[name] = kernel.compiled_for(circuit, *arrays)
-        cache[name](circuit, *arrays)
+            cache[name] = kernel.compiled_for(circuit, *arguments)
+        cache[name](circuit, *arguments)
 
     def _new_circuit(self) -> Circuit:
         inner = self.links[self.links["edge"] >= 0]
         ends = np.column_stack([inner["start"], inner["end"]])
-        order = elimination.plan(topology.NODES, ends)
+        order = elimination.plan(self.layout.nodes, ends)
         tables = {
             # First, so that a value's index is also its row in `per_lane`.
-            "values": (VALUES, kernels.INPUTS + TARGETS),
-            "nodes": (NODE_FIELDS, topology.NODES + 1),
+            "values": (VALUES, max(INPUTS + TARGETS, self.corrections)),
+            "nodes": (NODE_FIELDS, self.layout.nodes + 1),
             "edges": (elimination.EDGES, order.edges),
-            "links": (LINK_FIELDS, topology.LINKS),
+            "links": (LINK_FIELDS, len(self.links)),
             "drain": (DRAIN_FIELDS, 1),
         }
         workspace = Workspace(SINGLE, tables)
@@ -117,8 +139,9 @@ class SteadyModel:
             per_lane=workspace.flat,
             order=order,
             link_table=self.links,
-            outlets=np.array(variables.OUTLET_FLOWS, np.uint32),
-            expansion=topology.flow_expansion(self.links),
+            layout=self.layout,
+            newton_steps=PLAIN_NEWTON_STEPS if self.plain else NEWTON_STEPS,
+            expansion=self.expansion,
             body_coefficients=self.body_coefficients.astype(np.float32),
             density=self.density,
         )
@@ -126,7 +149,29 @@ class SteadyModel:
 
 @lru_cache(maxsize=4)  # a fit takes 96 runs of the full model
 def fitted_to(network: Network) -> SteadyModel:
-    return SteadyModel(link_table(network), rest_of_body.fit(network), network.density)
+    links = link_table(network)
+    coefficients = body_fit.fit(network, is_plain(links, network.density))
+    return SteadyModel(links, coefficients, network.density)
+
+
+def check_can_guide(network: Network, stored: SteadyModel | None = None) -> None:
+    """Refuse a circuit too large to train on, or a `stored` guide that balances the wrong flows.
+
+    Release 0.1.0 stored the plain circuit whatever was added to the network.
+    """
+    links = link_table(network)
+    if stored is not None and not topology.allows_flows_of(stored.links, links):
+        raise InputError(
+            f"{network.source}: this guided surrogate cannot represent a vessel that is added to "
+            "the circle, as it was trained without it in its guide. Train it again"
+        )
+    nodes = layout_of(links).nodes
+    if nodes > MAX_GUIDED_NODES:
+        raise InputError(
+            f"{network.source}: the guided surrogate cannot represent the {nodes} junctions that "
+            f"bear on the head here; its limit is {MAX_GUIDED_NODES}. "
+            "Use `assess model=solver`, or surrogate=paper with `run` and `train`"
+        )
 
 
 def _as_lanes(columns: Columns) -> LaneTable:

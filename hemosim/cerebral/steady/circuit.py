@@ -1,8 +1,7 @@
-"""The 22 arteries as a steady circuit of nonlinear resistors, solved by Newton's method in lanes.
+"""The head as a steady circuit of nonlinear resistors, solved by Newton's method in lanes.
 
-Links are the 22 arteries (each with its stenosis or outlet), the two external carotids and the
-supply from the heart. A node's head H is its total pressure above that of the upper body's
-arterioles, which are the ground. Flows balance at each node, and along each link
+`links` says what its links are. A node's head H is its total pressure above that of the arterioles
+into which the brain drains, which are the ground. Flows balance at each node, and along each link
 
     H_start - H_end + push = (R + R_wall w) q + K q sqrt(q^2 + 2 p^2)
 
@@ -12,7 +11,7 @@ R       `resistance` of a stenosis, an outlet or the rest of the body [mmHg s/mL
 R_wall  `friction`: the artery's own resistance at its reference area A0 [mmHg s/mL]
 w       `distension_factor`: (A0 / A)^2, by which a distended artery resists less
 K       `loss`: separation behind a stenosis, or the dynamic pressure at an outlet [mmHg s^2/mL^2]
-push    a source of pressure, which only the supply has [mmHg]
+push    a source of pressure, in the supply and in outlets that drain elsewhere [mmHg]
 
 This reduction is our own. It only has to be near the full model, so the constants said to be
 chosen are round figures; but trained surrogates depend on every one of them.
@@ -25,14 +24,15 @@ from numpy.typing import NDArray
 
 from hemosim import units
 from hemosim.cerebral import variables
+from hemosim.cerebral.carotid_stenosis import MAX_LOSS
 from hemosim.cerebral.steady import rest_of_body as body
-from hemosim.cerebral.steady.topology import ARTERIES, SUPPLY, LinkTable
+from hemosim.cerebral.steady.links import AORTA, Layout, LinkTable
 from hemosim.network import Array
 from hemosim.numerics import elimination, functions
 from hemosim.numerics.jit import inline
 from hemosim.numerics.lanes import Lanes, full_like, row
 from hemosim.numerics.workspace import Fields, LaneTable
-from hemosim.physics import bernoulli, stenosis, tube_law
+from hemosim.physics import bernoulli, stenosis, tube_law, windkessel
 
 # `shunt` and `source` belong to `elimination.solve`, which leaves its solution in `source`.
 NODE_FIELDS = Fields(scratch="head pulse shunt source")
@@ -48,7 +48,6 @@ DIAMETER = variables.DIAMETERS.start
 LENGTH = variables.LENGTHS.start
 RESISTANCE = variables.RESISTANCES.start
 STENOSIS = variables.STENOSES.start
-CAROTID = variables.CAROTID_DIAMETERS[0]  # the right one's link; the left one's is next
 
 # Chosen far beyond shut, to keep single precision finite.
 MAX_STENOSIS_RATIO = 0.999
@@ -56,6 +55,7 @@ MAX_STENOSIS_RESISTANCE = 1e9  # mmHg s/mL
 # Chosen limits on radial strain, which keep the area positive while the heads are still far off.
 MIN_STRAIN = -0.2
 MAX_STRAIN = 0.3
+LEAST_DISTAL_SHARE = 1 - windkessel.MAX_PROXIMAL_SHARE
 TINY_SQUARE = 1e-20  # under a square root, so that a link without flow can be divided by
 TYPICAL_DROP_MMHG = 20.0  # chosen; it linearises the losses before any flow is known
 
@@ -81,9 +81,10 @@ class Circuit(NamedTuple):
     per_lane: NDArray[np.float32]  # the same memory as `values`, as (value, lane)
     order: elimination.Order
     link_table: LinkTable
-    outlets: NDArray[np.uint32]  # their links
+    layout: Layout
+    newton_steps: int
     expansion: NDArray[np.int64]  # artery, link and sign: each flow as a sum of independent ones
-    body_coefficients: NDArray[np.float32]  # from `rest_of_body.fit`
+    body_coefficients: NDArray[np.float32]  # from `body_fit.fit`
     density: float
 
 
@@ -118,35 +119,36 @@ def body_value(circuit: Circuit, quantity: int, load: Lanes) -> Lanes:
 @inline
 def set_up(circuit: Circuit) -> None:
     """Coefficients of the links from the inputs in `values`, with everything at rest."""
-    age = input_at(circuit, variables.AGE)
-    load = body_load(circuit)
-    zero = full_like(age, 0.0)
+    zero = full_like(input_at(circuit, variables.AGE), 0.0)
     for i in range(len(circuit.links)):
         link = row(circuit.links, i)
         link.friction = link.resistance = link.loss = link.inertance = zero
         link.push = link.flow = link.pulse = zero
         link.distension_factor = zero + 1.0
-    _set_up_arteries(circuit, age)
-    _set_up_carotids(circuit, load)
-    _set_up_outlets(circuit)
-    _set_up_supply(circuit, load)
+    _set_up_tubes(circuit)
+    set_resistances(circuit)
     for i in range(len(circuit.nodes)):
         row(circuit.nodes, i).head = zero
 
 
 @inline
-def _set_up_arteries(circuit: Circuit, age: Lanes) -> None:
+def _set_up_tubes(circuit: Circuit) -> None:
     """Uniform tubes of radius r and length l [cm], with the wall of `network.Wall`.
 
         beta = (a exp(rate r) + b) s^2,    R_wall = f l / A0^2,    L = rho l / A0
 
     s is the wave speed relative to that at the reference age, and f is `Anatomy.friction`.
     """
-    for i in range(ARTERIES):
+    age = input_at(circuit, variables.AGE)
+    for i in range(circuit.layout.tubes):
         link = row(circuit.links, i)
         spec = circuit.link_table[i]
-        radius = input_at(circuit, DIAMETER + i) * (units.MM / 2)
-        length = input_at(circuit, LENGTH + i) * units.MM
+        if spec.artery >= 0:
+            radius = input_at(circuit, DIAMETER + spec.artery) * (units.MM / 2)
+            length = input_at(circuit, LENGTH + spec.artery) * units.MM * spec.length
+        else:
+            radius = spec.radius_0 + age * spec.radius_1
+            length = full_like(age, spec.length)
         speed = spec.speed_0 + age * (spec.speed_1 + age * spec.speed_2)
         decay = functions.exponential(spec.wall_rate * radius)
         stiffness = (spec.wall_a * decay + spec.wall_b) * speed * speed
@@ -154,14 +156,48 @@ def _set_up_arteries(circuit: Circuit, age: Lanes) -> None:
         link.area = np.pi * radius * radius
         inverse_area = 1.0 / link.area
         link.friction = spec.friction * length * inverse_area * inverse_area
-        link.inertance = circuit.density * length * inverse_area
+        link.inertance = circuit.density * length * inverse_area + spec.inertance
+        if spec.outlet or spec.stenosed:
+            link.loss = np.minimum(spec.loss * inverse_area * inverse_area, MAX_LOSS)
 
 
 @inline
-def _set_up_carotids(circuit: Circuit, load: Lanes) -> None:
-    """The stenoses of the internal carotids, and the resistances of the external ones."""
+def set_resistances(circuit: Circuit) -> None:
+    """All that depends on the outlets' resistances and the scale. The flows stay as they are."""
+    load = body_load(circuit)
+    _set_series_resistances(circuit)
+    _set_up_carotids(circuit)
+    for i in range(circuit.layout.tubes, circuit.layout.supply):
+        external = row(circuit.links, i)
+        external.resistance = 1.0 / body_value(circuit, body.EXTERNAL_CAROTID, load)
+    _set_up_supply(circuit, load)
+    update_other_drains(circuit)
+
+
+@inline
+def _set_series_resistances(circuit: Circuit) -> None:
+    """R = resistance + by_scale scale + by_territory R_territory + by_area / A0^2 of each tube."""
+    scale = input_at(circuit, variables.SCALE)
+    for i in range(circuit.layout.tubes):
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        resistance = spec.resistance + spec.by_scale * scale
+        if spec.territory >= 0:
+            resistance += spec.by_territory * input_at(circuit, RESISTANCE + spec.territory)
+        elif spec.by_area > 0:
+            resistance += np.minimum(
+                spec.by_area / (link.area * link.area), MAX_STENOSIS_RESISTANCE
+            )
+        elif spec.by_scale > 0:
+            resistance = np.maximum(resistance, LEAST_DISTAL_SHARE * spec.by_scale * scale)
+        link.resistance = resistance
+
+
+@inline
+def _set_up_carotids(circuit: Circuit) -> None:
+    """The stenoses that the inputs give the internal carotids."""
     for side in range(2):
-        internal = row(circuit.links, CAROTID + side)
+        internal = row(circuit.links, circuit.layout.carotids[side])
         first = STENOSIS + 4 * side  # then in the order of `variables.STENOSIS_FIELDS`
         radius = input_at(circuit, first + 1) * (units.MM / 2)
         ratio = np.minimum(0.01 * input_at(circuit, first + 2), MAX_STENOSIS_RATIO)
@@ -170,23 +206,11 @@ def _set_up_carotids(circuit: Circuit, load: Lanes) -> None:
         k_t = input_at(circuit, first + 3)
         internal.loss = stenosis.separation_loss(area, ratio, k_t, circuit.density)
 
-        external = row(circuit.links, ARTERIES + side)
-        external.resistance = 1.0 / body_value(circuit, body.EXTERNAL_CAROTID, load)
-
-
-@inline
-def _set_up_outlets(circuit: Circuit) -> None:
-    """A Windkessel sees the static pressure, so the dynamic part of the head is lost."""
-    for i in range(len(circuit.outlets)):
-        link = row(circuit.links, circuit.outlets[i])
-        link.resistance = input_at(circuit, RESISTANCE + i)
-        link.loss = bernoulli.dynamic_pressure(1.0 / link.area, circuit.density)
-
 
 @inline
 def _set_up_supply(circuit: Circuit, load: Lanes) -> None:
     """The body as a source of pressure behind a resistance, between the ground and the aorta."""
-    supply = row(circuit.links, SUPPLY)
+    supply = row(circuit.links, circuit.layout.supply)
     drain = row(circuit.drain, 0)
     drain.pressure = body_value(circuit, body.DRAIN, load)
     drain.resistance = body_value(circuit, body.DRAIN_RESISTANCE, load)
@@ -200,7 +224,21 @@ def _set_up_supply(circuit: Circuit, load: Lanes) -> None:
 def drain_pressure(circuit: Circuit) -> Lanes:
     """The ground's pressure at the present flow to the head [mmHg]."""
     drain = row(circuit.drain, 0)
-    return drain.pressure + drain.resistance * row(circuit.links, SUPPLY).flow
+    return drain.pressure + drain.resistance * row(circuit.links, circuit.layout.supply).flow
+
+
+@inline
+def update_other_drains(circuit: Circuit) -> None:
+    """push = P_end - P_other, so that such an outlet drains to P_other at whichever node it ends."""
+    supply = row(circuit.links, circuit.layout.supply)
+    for i in circuit.layout.other_drains:
+        load = body_load(circuit)
+        other = body_value(circuit, body.OTHER_DRAIN, load)
+        other += body_value(circuit, body.OTHER_DRAIN_RESISTANCE, load) * supply.flow
+        link = row(circuit.links, i)
+        link.push = drain_pressure(circuit) - other
+        if circuit.link_table[i].end == AORTA:
+            link.push += supply.push - supply.resistance * supply.flow
 
 
 @inline
@@ -249,14 +287,14 @@ def effective_flow(link: Lanes) -> Lanes:
 
 @inline
 def update_walls(circuit: Circuit) -> None:
-    """Each artery's static pressure at its middle [mmHg], and w from the tube law there.
+    """Each tube's static pressure at its `middle` m [mmHg], and w from the tube law there.
 
-        P = P_drain + a H_start + (1 - a) H_end + w ((1/2 - a) R_wall q - rho (q^2 + p^2) / (2 A0^2))
+        P = P_drain + a H_start + (1 - a) H_end + w ((1 - m - a) R_wall q - rho (q^2 + p^2) / (2 A0^2))
 
     a is the link's `share`, which reads the head on the side that has no stenosis or outlet.
     """
     drain = drain_pressure(circuit)
-    for i in range(ARTERIES):
+    for i in range(circuit.layout.tubes):
         link = row(circuit.links, i)
         spec = circuit.link_table[i]
         start = row(circuit.nodes, spec.start)
@@ -264,7 +302,7 @@ def update_walls(circuit: Circuit) -> None:
         head = spec.share * start.head + (1.0 - spec.share) * end.head
         flow_squared = link.flow * link.flow + link.pulse * link.pulse
         velocity_squared = flow_squared / (link.area * link.area)
-        to_middle = (0.5 - spec.share) * link.friction * link.flow
+        to_middle = (1.0 - spec.middle - spec.share) * link.friction * link.flow
         dynamic = 0.5 * circuit.density * velocity_squared
         link.mid_pressure = drain + head + (to_middle - dynamic) * link.distension_factor
 
@@ -288,11 +326,11 @@ def newton_step(circuit: Circuit, from_rest: bool, outflows_fixed: bool) -> None
     for i in range(len(circuit.links)):
         link = row(circuit.links, i)
         spec = circuit.link_table[i]
-        if outflows_fixed and spec.outlet:
+        if outflows_fixed and spec.territory >= 0 and spec.edge < 0:
             link.conductance = full_like(link.flow, 0.0)
             continue
         secant = slope = link.resistance + wall_resistance(link)
-        if spec.outlet or spec.carotid:
+        if spec.outlet or spec.stenosed:
             # An outlet's dynamic pressure falls as it distends; a stenosis is rigid.
             loss = link.loss * link.distension_factor if spec.outlet else link.loss
             if from_rest:
@@ -308,6 +346,7 @@ def newton_step(circuit: Circuit, from_rest: bool, outflows_fixed: bool) -> None
     for i in range(len(nodes) - 1):
         node = row(nodes, i)
         node.head += node.source
+    update_other_drains(circuit)
 
 
 @inline
@@ -323,7 +362,7 @@ def _impedance(link: Lanes, spec: np.record) -> Lanes:
         distal = (1.0 - spec.proximal_share) * link.resistance
         bypass = PULSE_FREQUENCY * spec.compliance * distal
         resistance -= distal * bypass * bypass / (1.0 + bypass * bypass)
-    if spec.outlet or spec.carotid:
+    if spec.outlet or spec.stenosed:
         drive = full_like(resistance, SWING_MMHG)
         swing = bernoulli.quadratic_flow(drive, resistance + SWING_RESISTANCE, link.loss)
         typical_flow = np.sqrt(link.flow * link.flow + 0.25 * swing * swing)
@@ -335,16 +374,20 @@ def _impedance(link: Lanes, spec: np.record) -> Lanes:
 def find_pulse(circuit: Circuit) -> None:
     """p from one linear solve with G = 1 / |Z|, which leaves out the phases."""
     # `balance` works on `flow`, so the mean flows wait in `pulse` meanwhile.
-    for i in range(SUPPLY):
+    for i in range(circuit.layout.supply):
         link = row(circuit.links, i)
         link.conductance = 1.0 / _impedance(link, circuit.link_table[i])
         link.pulse = link.flow
         link.flow = full_like(link.flow, 0.0)
-    supply = row(circuit.links, SUPPLY)
+    supply = row(circuit.links, circuit.layout.supply)
     supply.conductance = full_like(supply.flow, AORTA_CONDUCTANCE)
     supply.pulse = supply.flow
     aortic_pulse = PULSE_MMHG + PULSE_MMHG_PER_YEAR * input_at(circuit, variables.AGE)
     supply.flow = supply.conductance * aortic_pulse
+    for i in circuit.layout.other_drains:
+        if circuit.link_table[i].end == AORTA:  # whose pulse its true drain does not have
+            link = row(circuit.links, i)
+            link.flow = link.conductance * aortic_pulse
     balance(circuit)
     for i in range(len(circuit.links)):
         link = row(circuit.links, i)
@@ -356,26 +399,28 @@ def find_pulse(circuit: Circuit) -> None:
 
 @inline
 def outlet_resistance(circuit: Circuit, outlet: int) -> Lanes:
-    """R = H_start / q - (R_wall + K e) w: what passes the outlet's flow at the present head."""
-    index = circuit.outlets[outlet]
+    """R = (H_start + push) / q - (R_wall + K e) w: what passes the outlet's flow at the present head."""
+    index = circuit.layout.outlets[outlet]
     link = row(circuit.links, index)
     head = row(circuit.nodes, circuit.link_table[index].start).head
-    total = head / link.flow
+    total = (head + link.push) / link.flow
     in_artery = link.friction + link.loss * effective_flow(link)
     return total - in_artery * link.distension_factor
 
 
 @inline
 def solve(circuit: Circuit, outflows_fixed: bool) -> None:
-    """A fixed, chosen number of steps, so that the result is a smooth function of the inputs."""
-    steps = 5 if outflows_fixed else 4
+    """A fixed number of steps, so that the result is a smooth function of the inputs."""
+    steps = circuit.newton_steps + outflows_fixed
     for step in range(steps):
         # The pulse needs rough mean flows, and the later steps need the pulse.
         if step == 2:
             if outflows_fixed:
-                for i in range(len(circuit.outlets)):
-                    link = row(circuit.links, circuit.outlets[i])
-                    link.resistance = np.maximum(outlet_resistance(circuit, i), 0.0)
+                for i in range(len(circuit.layout.outlets)):
+                    index = circuit.layout.outlets[i]
+                    least = circuit.link_table[index].resistance
+                    resistance = np.maximum(outlet_resistance(circuit, i), least)
+                    row(circuit.links, index).resistance = resistance
             find_pulse(circuit)
         newton_step(circuit, step == 0, outflows_fixed)
         if step:
