@@ -63,8 +63,8 @@ def test_it_is_near_the_solver_and_inverts_itself(edited, edit):
 
 def test_a_coarctation_keeps_the_lower_body(edited):
     flow_error, pressure_error = errors_of(edited(stenoses(("aortic_arch_2", 0.5, 60))))
-    # The circuit's pulse leaves out the aorta's compliance, and so much of this lesion's loss.
-    assert flow_error < 3.5
+    # Most of this lesion's loss is the pulse's, which the circuit only estimates.
+    assert flow_error < 2.7
     assert pressure_error < 1.0
 
 

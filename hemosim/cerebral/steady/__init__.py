@@ -28,9 +28,6 @@ from hemosim.numerics.workspace import SINGLE, VALUES, LaneTable, Workspace
 __all__ = ["Columns", "SteadyModel", "check_can_guide", "fitted_to", "link_table"]
 
 Columns = NDArray[np.float32]  # (quantity, sample)
-# Chosen. With more stenoses in series and steal, a circuit needs more steps from rest.
-PLAIN_NEWTON_STEPS = 4
-NEWTON_STEPS = 6
 # Our limit. Training keeps a matrix of nodes by nodes for each sample: 2 GB for 120 000 at this size.
 MAX_GUIDED_NODES = 64
 _PACK = np.dtype([("value", np.float32, (SINGLE.width,))])
@@ -140,7 +137,7 @@ class SteadyModel:
             order=order,
             link_table=self.links,
             layout=self.layout,
-            newton_steps=PLAIN_NEWTON_STEPS if self.plain else NEWTON_STEPS,
+            plain=self.plain,
             expansion=self.expansion,
             body_coefficients=self.body_coefficients.astype(np.float32),
             density=self.density,

@@ -37,7 +37,7 @@ from hemosim.physics import bernoulli, stenosis, tube_law, windkessel
 # `shunt` and `source` belong to `elimination.solve`, which leaves its solution in `source`.
 NODE_FIELDS = Fields(scratch="head pulse shunt source")
 LINK_FIELDS = Fields(
-    scratch="area inverse_stiffness friction resistance loss inertance push "
+    scratch="area volume inverse_stiffness friction resistance loss inertance push "
     "flow pulse distension_factor conductance mid_pressure"
 )
 # The ground's pressure with no flow to the head, and its rise with that flow.
@@ -58,12 +58,16 @@ MAX_STRAIN = 0.3
 LEAST_DISTAL_SHARE = 1 - windkessel.MAX_PROXIMAL_SHARE
 TINY_SQUARE = 1e-20  # under a square root, so that a link without flow can be divided by
 TYPICAL_DROP_MMHG = 20.0  # chosen; it linearises the losses before any flow is known
+# Chosen. With more stenoses in series, or steal, a circuit needs more steps from rest.
+PLAIN_NEWTON_STEPS = 4
+NEWTON_STEPS = 6
 
 # The pulse is a single harmonic, driven from the aorta. All of these are chosen.
 PULSE_FREQUENCY = 12.0  # rad/s, about twice the heart's
 PULSE_MMHG = 15.0
 PULSE_MMHG_PER_YEAR = 0.16  # stiffer arteries have a larger pulse
 AORTA_CONDUCTANCE = 20.0  # mL/(s mmHg); so large that the head barely loads the aorta
+WALL_SHARE = 0.5  # of a wall's admittance, which is out of phase with what it is added to
 # A loss damps the pulse even where there is no mean flow. It is then linearised about half the
 # flow that this pressure would drive through the link and this much more resistance.
 SWING_MMHG = 5.0
@@ -82,7 +86,7 @@ class Circuit(NamedTuple):
     order: elimination.Order
     link_table: LinkTable
     layout: Layout
-    newton_steps: int
+    plain: bool  # as in `links`
     expansion: NDArray[np.int64]  # artery, link and sign: each flow as a sum of independent ones
     body_coefficients: NDArray[np.float32]  # from `body_fit.fit`
     density: float
@@ -154,6 +158,7 @@ def _set_up_tubes(circuit: Circuit) -> None:
         stiffness = (spec.wall_a * decay + spec.wall_b) * speed * speed
         link.inverse_stiffness = 1.0 / np.minimum(stiffness, spec.wall_cap)
         link.area = np.pi * radius * radius
+        link.volume = link.area * length
         inverse_area = 1.0 / link.area
         link.friction = spec.friction * length * inverse_area * inverse_area
         link.inertance = circuit.density * length * inverse_area + spec.inertance
@@ -242,12 +247,25 @@ def update_other_drains(circuit: Circuit) -> None:
 
 
 @inline
-def balance(circuit: Circuit) -> None:
+def _shunt_by_walls(circuit: Circuit) -> None:
+    """A tube's compliance C = 2 A0 l / beta admits omega C, shared between its nodes like its head."""
+    for i in range(circuit.layout.tubes):
+        link = row(circuit.links, i)
+        spec = circuit.link_table[i]
+        compliance = 2.0 * link.volume * link.inverse_stiffness
+        admittance = WALL_SHARE * PULSE_FREQUENCY * compliance
+        row(circuit.nodes, spec.start).shunt += spec.share * admittance
+        row(circuit.nodes, spec.end).shunt += (1.0 - spec.share) * admittance
+
+
+@inline
+def balance(circuit: Circuit, with_walls: bool) -> None:
     """Nodal analysis: find the changes dH of the heads that balance the flows, and apply
 
         q <- q + G (dH_start - dH_end)
 
-    with G each link's `conductance`. dH is left in the nodes' `source`.
+    with G each link's `conductance`. dH is left in the nodes' `source`. For the pulse, the tubes'
+    walls may take up flow too.
     """
     nodes = circuit.nodes
     for i in range(len(nodes)):
@@ -263,6 +281,8 @@ def balance(circuit: Circuit) -> None:
         else:
             # The ground has the highest number, so this is the link's other end.
             row(nodes, min(spec.start, spec.end)).shunt += link.conductance
+    if with_walls:
+        _shunt_by_walls(circuit)
     ground = row(nodes, len(nodes) - 1)
     ground.source = ground.head  # zero: the ground is no unknown, and does not move
     elimination.solve(circuit.order, nodes, circuit.edges)
@@ -342,7 +362,7 @@ def newton_step(circuit: Circuit, from_rest: bool, outflows_fixed: bool) -> None
         drop = row(nodes, spec.start).head - row(nodes, spec.end).head + link.push
         link.conductance = 1.0 / slope
         link.flow += link.conductance * (drop - secant * link.flow)
-    balance(circuit)
+    balance(circuit, False)
     for i in range(len(nodes) - 1):
         node = row(nodes, i)
         node.head += node.source
@@ -372,7 +392,10 @@ def _impedance(link: Lanes, spec: np.record) -> Lanes:
 
 @inline
 def find_pulse(circuit: Circuit) -> None:
-    """p from one linear solve with G = 1 / |Z|, which leaves out the phases."""
+    """p from one linear solve with G = 1 / |Z|, which leaves out the phases.
+
+    The plain circuit leaves out the walls too, as no large artery lies behind a stenosis in it.
+    """
     # `balance` works on `flow`, so the mean flows wait in `pulse` meanwhile.
     for i in range(circuit.layout.supply):
         link = row(circuit.links, i)
@@ -388,7 +411,7 @@ def find_pulse(circuit: Circuit) -> None:
         if circuit.link_table[i].end == AORTA:  # whose pulse its true drain does not have
             link = row(circuit.links, i)
             link.flow = link.conductance * aortic_pulse
-    balance(circuit)
+    balance(circuit, not circuit.plain)
     for i in range(len(circuit.links)):
         link = row(circuit.links, i)
         link.pulse, link.flow = link.flow, link.pulse
@@ -411,7 +434,7 @@ def outlet_resistance(circuit: Circuit, outlet: int) -> Lanes:
 @inline
 def solve(circuit: Circuit, outflows_fixed: bool) -> None:
     """A fixed number of steps, so that the result is a smooth function of the inputs."""
-    steps = circuit.newton_steps + outflows_fixed
+    steps = (PLAIN_NEWTON_STEPS if circuit.plain else NEWTON_STEPS) + outflows_fixed
     for step in range(steps):
         # The pulse needs rough mean flows, and the later steps need the pulse.
         if step == 2:

@@ -209,7 +209,7 @@ def correct(
             push = _get(correction, i) * _get(described, rows.push_scale + i)
             link.conductance = _get(described, rows.conductance + i)
             link.flow = link.conductance * push
-        balance(circuit)
+        balance(circuit, False)
         _add_response(circuit, rows, described, correction)
         first = position * width
         for lane in range(min(width, len(outputs) - first)):
