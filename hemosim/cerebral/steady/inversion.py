@@ -37,7 +37,7 @@ MIN_LOAD = 0.15
 MAX_LOAD = 0.9
 
 # These are chosen. As in `solve`, the count is fixed so that the result is smooth in the inputs.
-ROUNDS = 8
+ROUNDS = 16  # linked beds behind a tight stenosis need this many
 FIRST_RESISTANCE = 20.0  # of an outlet, for its R1 in the first solve [mmHg s/mL]
 LEAST_DRAINED_SHARE = 0.01  # of its artery's flow, that leaves through a territory's own outlet
 LEAST_ARM_MMHG = 10.0  # keeps a ratio of pressures finite
