@@ -1,0 +1,230 @@
+"""Draws from a posterior, by sequential Monte Carlo with tempering and moves.
+
+The prior is a standard normal in every dimension, which a quantile function maps to any other.
+Particles pass through the densities prior(z) L(z)^beta as beta rises from 0 to 1 (Del Moral, Doucet
+and Jasra 2006, doi:10.1111/j.1467-9868.2006.00553.x). Each stage weighs, resamples and moves them.
+The likelihood is asked for all particles at once, so a batch solver or a surrogate runs at its best.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.special import logsumexp
+
+from hemosim.errors import HemosimError
+from hemosim.network import Array
+from uq import student_mixture
+
+log = logging.getLogger(__name__)
+
+# From points (particle, dimension) to log L; minus infinity or NaN where a point is impossible.
+LogLikelihood = Callable[[Array], Array]
+
+# These were chosen by trial, on the cases in the tests.
+KEPT_SHARE = 0.4  # each rise of beta leaves this effective share of the particles
+TARGET_ACCEPTANCE = 0.3  # of the local moves
+RARER_MOVE_SHARE = 0.15  # local and fresh moves each get at least this share
+MOVES_A_FIT = 4  # of the proposal
+# Moves go on until nothing is correlated by more than this with what it was before them.
+STAGE_CORRELATION = 0.25
+FINAL_CORRELATION = 0.15
+FEWEST_FINAL_MOVES = 6
+MAX_MOVES = 100
+MAX_STAGES = 200
+FEWEST_POSSIBLE = 10
+
+
+class NoPosterior(HemosimError):
+    """The sampler could not start, or could not finish."""
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`points` are equally weighted: the particles after each of the last moves.
+
+    effective    about how many independent draws they are worth
+    mixed        False if any stage's moves reached their limit, so that the draws cannot be trusted
+    evaluations  points at which the likelihood was computed
+    """
+
+    points: Array
+    log_likelihood: Array
+    log_evidence: float
+    effective: float
+    mixed: bool
+    stages: int
+    evaluations: int
+
+
+def effective_size(log_weights: Array) -> float:
+    """(sum w)^2 / sum w^2."""
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def _next_rise(log_likelihood: Array, most: float) -> float:
+    """Of beta. It is sought by its logarithm, since the first can be tiny."""
+    possible = log_likelihood[np.isfinite(log_likelihood)]
+    possible = possible - possible.max()
+
+    def surplus(log_rise: float) -> float:
+        return effective_size(np.exp(log_rise) * possible) - KEPT_SHARE * len(possible)
+
+    if surplus(np.log(most)) >= 0:
+        return most
+    # At this rise no weight is below exp(-0.1) of the largest, so the root lies above it.
+    safe = -0.1 / possible.min()
+    return float(np.exp(brentq(surplus, np.log(safe), np.log(most), xtol=1e-3)))
+
+
+def _parents(log_weights: Array, random: np.random.Generator) -> NDArray[np.intp]:
+    """Systematic resampling: the index of each new particle's parent, in rising order."""
+    count = len(log_weights)
+    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
+    marks = (random.random() + np.arange(count)) / count
+    return np.searchsorted(cumulative / cumulative[-1], marks, side="right")
+
+
+class _Particles:
+    """Each half moves by a proposal that was fitted to the other.
+
+    One fitted to the very particles that it moves would favour where they are, and so bias them.
+    """
+
+    def __init__(self, function: LogLikelihood, points: Array, random: np.random.Generator) -> None:
+        self._function = function
+        self._random = random
+        self._halves = np.array_split(np.arange(len(points)), 2)
+        self._proposals: list[student_mixture.StudentMixture] = []
+        self._step = 0.7
+        self._fresh_share = 0.5
+        self.evaluations = 0
+        self.points = points
+        self.log_likelihood = self._evaluate(points)
+        self._begin_stage()
+
+    def _evaluate(self, points: Array) -> Array:
+        self.evaluations += len(points)
+        values = self._function(points)
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def _begin_stage(self) -> None:
+        self.moves = 0
+        self._start = np.column_stack([self.points, self.log_likelihood])
+
+    def resample(self, log_weights: Array) -> None:
+        """Copies stay side by side, and so in the same half."""
+        parents = _parents(log_weights, self._random)
+        self.points = self.points[parents]
+        self.log_likelihood = self.log_likelihood[parents]
+        self._begin_stage()
+
+    def move(self, beta: float) -> None:
+        """One Metropolis-Hastings step of every particle."""
+        if self.moves % MOVES_A_FIT == 0:
+            others = reversed(self._halves)
+            self._proposals = [student_mixture.fit(self.points[h], self._random) for h in others]
+        self.moves += 1
+        afresh = self._random.random(len(self.points)) < self._fresh_share
+        proposed, log_ratio = self._propose(afresh)
+        log_likelihood = self._evaluate(proposed)
+        log_ratio += beta * (log_likelihood - self.log_likelihood)
+        log_ratio -= 0.5 * (proposed**2 - self.points**2).sum(axis=1)  # the prior
+        accepted = -self._random.standard_exponential(len(proposed)) < log_ratio
+        self.points = np.where(accepted[:, None], proposed, self.points)
+        self.log_likelihood = np.where(accepted, log_likelihood, self.log_likelihood)
+        self._adapt(accepted[afresh], accepted[~afresh])
+
+    def _propose(self, afresh: NDArray[np.bool_]) -> tuple[Array, Array]:
+        """New points, and Hastings's correction log q(old) - log q(new)."""
+        proposed = np.empty_like(self.points)
+        correction = np.empty(len(proposed))
+        for half, mixture in zip(self._halves, self._proposals, strict=True):
+            old = self.points[half]
+            new = mixture.propose(old, self._step, afresh[half], self._random)
+            proposed[half] = new
+            correction[half] = mixture.log_density(old) - mixture.log_density(new)
+        return proposed, correction
+
+    def _adapt(self, fresh: NDArray[np.bool_], local: NDArray[np.bool_]) -> None:
+        """From what was accepted. Each kind of move is used as much as it removes correlation."""
+        # Laplace's rule of succession, since either kind may have had no try.
+        fresh_rate = (fresh.sum() + 1) / (len(fresh) + 2)
+        local_rate = (local.sum() + 1) / (len(local) + 2)
+        local_gain = local_rate * (1 - np.sqrt(1 - self._step**2))
+        share = fresh_rate / (fresh_rate + local_gain)
+        self._fresh_share = float(np.clip(share, RARER_MOVE_SHARE, 1 - RARER_MOVE_SHARE))
+        self._step = min(self._step * float(np.exp(2 * (local_rate - TARGET_ACCEPTANCE))), 1.0)
+
+    def correlation(self) -> float:
+        """With the stage's start: the largest of any coordinate, and of the likelihood.
+
+        It is at least the share of particles that have not moved, which also covers a population
+        that has collapsed to one point.
+        """
+        current = np.column_stack([self.points, self.log_likelihood])
+        unmoved = (current == self._start).all(axis=1).mean()
+        then = self._start - self._start.mean(axis=0)
+        now = current - current.mean(axis=0)
+        varies = (np.ptp(then, axis=0) > 0) & (np.ptp(now, axis=0) > 0)
+        norms = np.sqrt((then**2).sum(axis=0) * (now**2).sum(axis=0))
+        correlations = (then * now).sum(axis=0)[varies] / norms[varies]
+        return float(correlations.max(initial=unmoved))
+
+    def mix(self, beta: float, correlation: float, fewest: int = 1) -> list[tuple[Array, Array]]:
+        """Move until the copies have parted. Returns the points and log L after each move."""
+        history = []
+        while self.moves < MAX_MOVES and (self.moves < fewest or self.correlation() > correlation):
+            self.move(beta)
+            history.append((self.points, self.log_likelihood))
+        return history
+
+
+def sample(
+    log_likelihood: LogLikelihood, dimensions: int, particles: int, random: np.random.Generator
+) -> Posterior:
+    """Use at least 20 particles for each dimension, and look at `mixed`."""
+    swarm = _Particles(log_likelihood, random.standard_normal((particles, dimensions)), random)
+    if (possible := int(np.isfinite(swarm.log_likelihood).sum())) < FEWEST_POSSIBLE:
+        raise NoPosterior(f"only {possible} of {particles} draws from the prior give a result")
+    remaining = 1.0  # of beta's way to 1
+    log_evidence = 0.0
+    beta = 0.0
+    mixed = True
+    for stage in range(1, MAX_STAGES + 1):
+        rise = _next_rise(swarm.log_likelihood, remaining)
+        beta += rise
+        remaining -= rise
+        log_weights = rise * swarm.log_likelihood
+        log_evidence += float(logsumexp(log_weights) - np.log(particles))
+        swarm.resample(log_weights)
+        if remaining == 0:
+            return _finish(swarm, log_evidence, stage, mixed)
+        swarm.mix(beta, STAGE_CORRELATION)
+        mixed &= swarm.correlation() <= STAGE_CORRELATION
+        log.info("Stage %d: beta %.3g, %d moves", stage, beta, swarm.moves)
+    raise NoPosterior(f"the posterior was not reached in {MAX_STAGES} stages of tempering")
+
+
+def _finish(swarm: _Particles, log_evidence: float, stages: int, mixed: bool) -> Posterior:
+    """Move at beta = 1, and keep the later half of the way."""
+    history = swarm.mix(1.0, FINAL_CORRELATION, FEWEST_FINAL_MOVES)
+    correlation = swarm.correlation()
+    points, log_likelihoods = zip(*history[len(history) // 2 - 1 :], strict=True)
+    # The mean of m sweeps of an autoregressive chain has the variance of m^2 / sum rho^|i - j| sweeps.
+    one_move = correlation ** (1 / len(history))
+    lags = np.abs(np.subtract.outer(np.arange(len(points)), np.arange(len(points))))
+    sweeps = 1 / float(np.mean(one_move**lags))
+    return Posterior(
+        points=np.concatenate(points),
+        log_likelihood=np.concatenate(log_likelihoods),
+        log_evidence=log_evidence,
+        effective=sweeps * len(swarm.points),
+        mixed=mixed and correlation <= FINAL_CORRELATION,
+        stages=stages,
+        evaluations=swarm.evaluations,
+    )
