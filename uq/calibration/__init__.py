@@ -1,0 +1,1 @@
+"""The posterior of a problem's parameters, from measured numbers or waves."""
