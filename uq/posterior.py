@@ -66,6 +66,13 @@ def effective_size(log_weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
+def rank_scores(table: Array) -> Array:
+    """Each column's ranks, centred and of unit length: their dot products are Spearman's correlations."""
+    ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in table.T])
+    centred = ranks - ranks.mean(axis=0)
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9))
+
+
 def _next_rise(log_likelihood: Array, most: float) -> float:
     """Of beta. It is sought by its logarithm, since the first can be tiny."""
     possible = log_likelihood[np.isfinite(log_likelihood)]
@@ -163,16 +170,12 @@ class _Particles:
     def correlation(self) -> float:
         """With the stage's start: the largest of any coordinate, and of the likelihood.
 
-        It is at least the share of particles that have not moved, which also covers a population
-        that has collapsed to one point.
+        It goes by ranks, or one stray particle in a minor mode would outweigh all the others. It is
+        at least the share that have not moved, which covers a collapse to one point too.
         """
         current = np.column_stack([self.points, self.log_likelihood])
         unmoved = (current == self._start).all(axis=1).mean()
-        then = self._start - self._start.mean(axis=0)
-        now = current - current.mean(axis=0)
-        varies = (np.ptp(then, axis=0) > 0) & (np.ptp(now, axis=0) > 0)
-        norms = np.sqrt((then**2).sum(axis=0) * (now**2).sum(axis=0))
-        correlations = (then * now).sum(axis=0)[varies] / norms[varies]
+        correlations = (rank_scores(self._start) * rank_scores(current)).sum(axis=0)
         return float(correlations.max(initial=unmoved))
 
     def mix(self, beta: float, correlation: float, fewest: int = 1) -> list[tuple[Array, Array]]:
@@ -185,9 +188,16 @@ class _Particles:
 
 
 def sample(
-    log_likelihood: LogLikelihood, dimensions: int, particles: int, random: np.random.Generator
+    log_likelihood: LogLikelihood,
+    dimensions: int,
+    particles: int,
+    random: np.random.Generator,
+    stage_correlation: float = STAGE_CORRELATION,
 ) -> Posterior:
-    """Use at least 20 particles for each dimension, and look at `mixed`."""
+    """Use at least 20 particles for each dimension, and look at `mixed`.
+
+    A higher `stage_correlation` takes fewer moves, and gives a rougher evidence and weights of modes.
+    """
     swarm = _Particles(log_likelihood, random.standard_normal((particles, dimensions)), random)
     if (possible := int(np.isfinite(swarm.log_likelihood).sum())) < FEWEST_POSSIBLE:
         raise NoPosterior(f"only {possible} of {particles} draws from the prior give a result")
@@ -204,8 +214,8 @@ def sample(
         swarm.resample(log_weights)
         if remaining == 0:
             return _finish(swarm, log_evidence, stage, mixed)
-        swarm.mix(beta, STAGE_CORRELATION)
-        mixed &= swarm.correlation() <= STAGE_CORRELATION
+        swarm.mix(beta, stage_correlation)
+        mixed &= swarm.correlation() <= stage_correlation
         log.info("Stage %d: beta %.3g, %d moves", stage, beta, swarm.moves)
     raise NoPosterior(f"the posterior was not reached in {MAX_STAGES} stages of tempering")
 

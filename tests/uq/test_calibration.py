@@ -14,6 +14,7 @@ from uq.calibration.findings import findings_of
 from uq.calibration.inference import calibrate
 from uq.calibration.noise import ModelError, Noise
 from uq.calibration.series import Measurements, Series, at_phases
+from uq.posterior import NoPosterior
 
 EXAMPLES = Path(__file__).parents[2] / "examples/problems"
 NETWORK = hemosim.load_network(EXAMPLES / "windkessel_network.yaml")
@@ -104,7 +105,7 @@ def test_runs_that_are_not_accepted_are_counted_and_impossible():
     calibration, _ = calibrated(problem, series_of(MEAN, 90, 5))
     assert calibration.draws.max() == pytest.approx(90 / FLOW_ML_S, abs=2e-3)
     assert calibration.runs["not_accepted"] > 400  # half of each pass's first draws, and more
-    with pytest.raises(InputError, match="only 0 of 512 draws .*512 not_accepted"):
+    with pytest.raises(NoPosterior, match="only 0 of 512 draws .* not_accepted"):
         calibrated(problem_of(accept={MEAN: [0, 1]}, r=RESISTANCE), series_of(MEAN, 90, 5))
 
 

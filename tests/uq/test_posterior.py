@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from uq import posterior
+from uq import posterior, student_mixture
 
 
 def sample(log_likelihood, dimensions, particles=512, seed=0):
@@ -94,3 +94,9 @@ def test_particles_that_cannot_move_are_not_a_success():
     found = sample(only_the_first_points, 2, particles=64)
     assert not found.mixed
     assert found.evaluations == sum(calls)
+
+
+def test_modes_that_the_moves_cannot_cross_are_not_a_success(monkeypatch):
+    monkeypatch.setattr(student_mixture, "COMPONENTS", ())
+    found = sample(lambda z: stats.norm.logpdf(np.abs(z) - 1, scale=1e-4).sum(axis=1), 3)
+    assert not found.mixed

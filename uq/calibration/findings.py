@@ -12,6 +12,7 @@ from hemosim.network import Array
 from hemosim.problems.parameters import RANGE_IN_SD, Parameter
 from uq.calibration.inference import Calibration
 from uq.calibration.noise import Noise
+from uq.posterior import rank_scores
 
 QUANTILES = (0.025, 0.5, 0.975)
 # These thresholds are our choice.
@@ -137,8 +138,8 @@ def _estimate(parameter: Parameter, scores: Array, values: Array) -> Estimate:
 
 
 def _correlated(names: list[str], draws: Array) -> list[Pair]:
-    ranks = draws.argsort(axis=0).argsort(axis=0)
-    matrix = np.atleast_2d(np.corrcoef(ranks.T))
+    ranks = rank_scores(draws)
+    matrix = ranks.T @ ranks
     pairs = [
         Pair((names[first], names[second]), float(matrix[first, second]))
         for first, second in combinations(range(len(names)), 2)

@@ -6,6 +6,7 @@ The first pass is there so that the model's own error can be measured where it m
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -25,6 +26,7 @@ DEFAULT_PARTICLES = 512
 # Chosen by trial. The first pass has a quarter of the particles, if that leaves enough.
 ROUGH_SHARE = 0.25
 PARTICLES_A_PARAMETER = 24
+ROUGH_CORRELATION = 0.5
 REFERENCE_RUNS = 16  # one pack of the widest lanes
 FITTED_DRAWS = 256  # whose predictions are kept, to check and to draw the fit
 
@@ -64,23 +66,40 @@ class _Sampler:
         count = min(count, len(sampled.points))
         return self.rows(self.random.choice(sampled.points, count, replace=False))
 
-    def sample(self, noises: Sequence[Noise], particles: int) -> posterior.Posterior:
-        def log_likelihood(scores: Array) -> Array:
-            prediction = self.model(self.rows(scores))
-            self.runs.update(Status(status).label for status in prediction.status.tolist())
-            pairs = zip(noises, prediction.values, strict=True)
-            total = sum(noise.log_likelihood(values) for noise, values in pairs)
-            return np.where(prediction.status == Status.OK, total, -np.inf)
+    def _log_likelihood(self, noises: Sequence[Noise], scores: Array) -> Array:
+        prediction = self.model(self.rows(scores))
+        self.runs.update(Status(status).label for status in prediction.status.tolist())
+        pairs = zip(noises, prediction.values, strict=True)
+        total = sum(noise.log_likelihood(values) for noise, values in pairs)
+        return np.where(prediction.status == Status.OK, total, -np.inf)
 
+    def sample(
+        self,
+        noises: Sequence[Noise],
+        particles: int,
+        correlation: float = posterior.STAGE_CORRELATION,
+    ) -> posterior.Posterior:
         problem = self.model.problem
+        function = partial(self._log_likelihood, noises)
         try:
-            return posterior.sample(log_likelihood, len(problem.names), particles, self.random)
+            return posterior.sample(
+                function, len(problem.names), particles, self.random, correlation
+            )
         except posterior.NoPosterior as error:
             ends = ", ".join(f"{count} {label}" for label, count in self.runs.most_common())
-            raise InputError(
+            raise posterior.NoPosterior(
                 f"{problem.source}: {error} (runs: {ends}); check the ranges under parameters and "
                 "accept, or raise particles="
             ) from None
+
+    def sample_roughly(self, noises: Sequence[Noise], particles: int) -> posterior.Posterior:
+        enough = PARTICLES_A_PARAMETER * len(self.model.problem.names)
+        try:
+            return self.sample(
+                noises, max(round(ROUGH_SHARE * particles), enough), ROUGH_CORRELATION
+            )
+        except posterior.NoPosterior:  # so few runs are accepted that it takes all the particles
+            return self.sample(noises, particles, ROUGH_CORRELATION)
 
 
 def check_has_parameters(problem: Problem) -> None:
@@ -119,9 +138,7 @@ def calibrate(
         return noises
 
     over_prior = forward.model_errors(model, reference, problem.pilot_rows)
-    # Where few runs are accepted, the first pass needs as many particles to find them.
-    few = max(round(ROUGH_SHARE * particles), PARTICLES_A_PARAMETER * len(problem.names))
-    rough = sampler.sample(noises_with(over_prior), particles if problem.accept else few)
+    rough = sampler.sample_roughly(noises_with(over_prior), particles)
     nearby = forward.model_errors(model, reference, sampler.some_rows(rough, REFERENCE_RUNS))
     noises = noises_with(nearby or over_prior)
     sampled = sampler.sample(noises, particles)
