@@ -18,6 +18,7 @@ MOST_PANELS = 24  # of one kind; the tables list everything
 MOST_PAIRS = 6
 MOST_MARKERS = 600
 COLUMNS = 4
+COLUMNS_OF_OUTPUTS = 3  # their names are long
 PANEL_INCHES = 2.0
 BINS = 30
 PRIOR_TAIL = 0.002  # the share of the prior that is not drawn, on each side
@@ -30,8 +31,8 @@ def _plain(text: str) -> str:
 
 
 @contextmanager
-def _panels(caption: str, count: int) -> Iterator[tuple[Picture, list[Any]]]:
-    columns = min(max(count, 2), COLUMNS)
+def _panels(caption: str, count: int, across: int = COLUMNS) -> Iterator[tuple[Picture, list[Any]]]:
+    columns = min(max(count, 2), across)
     rows = math.ceil(count / columns)
     with pages.chart(caption, rows, columns, PANEL_INCHES * rows + 0.4) as (picture, axes):
         for spare in axes[count:]:
@@ -71,7 +72,7 @@ def _wave(series: Series, fitted: Array, noise_sd: Array | float) -> Picture:
 
 def _numbers(numbers: list[tuple[Series, Array]]) -> Picture:
     caption = "The fit to the numbers: each as measured, and in the posterior, with 95 % intervals."
-    with _panels(caption, len(numbers)) as (picture, axes):
+    with _panels(caption, len(numbers), COLUMNS_OF_OUTPUTS) as (picture, axes):
         for panel, (series, fitted) in zip(axes, numbers, strict=True):
             assert series.sd is not None
             low, median, high = np.quantile(fitted[:, 0], QUANTILES)
@@ -106,6 +107,7 @@ def prior_and_posterior(calibration: Calibration) -> Picture:
             spacing = np.maximum(np.gradient(values), np.finfo(float).tiny)
             density = spacing.min() / spacing  # in proportion to d share / d value
             panel.fill_between(values, density, color=GREY, alpha=0.3, linewidth=0)
+            panel.plot(values, density, color=GREY, linewidth=1)  # seen through the posterior
             counts, edges = np.histogram(calibration.draws[:, column], BINS)
             # The outline keeps a very narrow posterior in sight.
             panel.stairs(counts / counts.max(), edges, fill=True, fc=BLUE, ec=BLUE, linewidth=0.8)
