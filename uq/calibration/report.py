@@ -81,7 +81,7 @@ def _warnings(calibration: Calibration, findings: Findings) -> list[str]:
 
 
 def _notes(calibration: Calibration, findings: Findings) -> list[str]:
-    lines = list(calibration.measurements.notes)
+    lines = [*calibration.problem.notes, *calibration.measurements.notes]
     if findings.widened:
         model = "surrogate" if calibration.by_surrogate else "solver"
         remedy = (
@@ -127,11 +127,19 @@ def _pair_lines(findings: Findings) -> list[str]:
     return lines
 
 
-def _parameter_table(findings: Findings) -> PageTable:
-    header = ["Parameter", "Posterior (95 %)", "Prior (95 %)", "SD narrowed by", "Told by the data"]
+def _parameter_table(findings: Findings, units: dict[str, str]) -> PageTable:
+    header = [
+        "Parameter",
+        "Unit",
+        "Posterior (95 %)",
+        "Prior (95 %)",
+        "SD narrowed by",
+        "Told by the data",
+    ]
     rows = [
         [
             name,
+            "" if units[name] == "1" else units[name],
             _interval(estimate),
             _interval(estimate.prior),
             percent(max(estimate.narrowing, 0.0)),
@@ -185,7 +193,7 @@ def _write_page(path: Path, calibration: Calibration, findings: Findings, headli
     prior = figures.prior_and_posterior(calibration)
     sections = [
         Section("", [Note(line) for line in _warnings(calibration, findings)]),
-        Section("Parameters", [_parameter_table(findings), prior]),
+        Section("Parameters", [_parameter_table(findings, calibration.problem.units), prior]),
         Section("The fit", [*figures.fits(calibration, findings), _fit_table(findings)]),
         Section("What the data cannot tell", _untold(calibration, findings)),
         Section("Data and method", [*_notes(calibration, findings), _method(calibration)]),
