@@ -12,8 +12,9 @@ import torch
 import hemosim
 import surrogate
 from benchmarks.common import header, seconds, show
-from hemosim.cerebral import designs, variables
+from hemosim.cerebral import variables
 from surrogate import search, training
+from surrogate.cerebral_data import CerebralData
 from surrogate.recipe import Recipe
 from surrogate.splits import split
 from tests.support.samples import fresh
@@ -40,9 +41,7 @@ if __name__ == "__main__":
     assert models["cpu"].fingerprint == hemosim.load_network().fingerprint
 
     def train(recipe: Recipe, device: str) -> training.Fit:
-        return training.fit(
-            recipe, steady, designs.DOMAINS["paper"], splits.train, splits.validation, device
-        )
+        return training.fit(recipe, CerebralData(splits, steady, "paper", ""), device=device)
 
     for device, model in models.items():
         show(

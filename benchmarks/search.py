@@ -7,7 +7,13 @@ from pathlib import Path
 
 from benchmarks.common import command, header, show
 
-BUDGET = ["surrogate=paper", "surrogate.epochs=1", "search.epochs=16", "search.samples=600"]
+BUDGET = [
+    "surrogate=paper",
+    "surrogate.optimiser=adam",
+    "surrogate.epochs=1",
+    "search.epochs=16",
+    "search.samples=600",
+]
 
 if __name__ == "__main__":
     header()

@@ -1,4 +1,4 @@
-"""A trained surrogate: prediction, and its two files on disk."""
+"""A trained surrogate of the cerebral model: prediction, and its two files on disk."""
 
 import logging
 from dataclasses import asdict, dataclass
@@ -12,13 +12,12 @@ from hemosim.cerebral import variables
 from hemosim.cerebral.designs import Domain
 from hemosim.cerebral.steady import SteadyModel
 from hemosim.io.atomic import write_json
-from hemosim.io.versioned import read_json
 from hemosim.network import Array
 from surrogate import weight_files
 from surrogate.devices import default_device
 from surrogate.guided import GuidedMlp
 from surrogate.mlp import Mlp
-from surrogate.model_files import DESCRIPTION, FORMAT_VERSION, WEIGHTS, locate
+from surrogate.model_files import DESCRIPTION, FORMAT_VERSION, WEIGHTS, locate, read_cerebral
 from surrogate.recipe import Recipe
 from surrogate.regressor import CHUNK, OUTPUTS, Regressor
 
@@ -85,7 +84,7 @@ class Surrogate:
     @classmethod
     def load(cls, folder: str | Path, device: str | None = None) -> "Surrogate":
         folder = locate(folder)
-        description = read_json(folder / DESCRIPTION, FORMAT_VERSION)
+        description = read_cerebral(folder)
         with weight_files.refusing_damage(folder):
             weight_files.verify(folder / WEIGHTS, description["weights_sha256"])
             recipe = Recipe(**description["recipe"])

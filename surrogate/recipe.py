@@ -1,19 +1,23 @@
 """What to train: the kind of network, its size and its schedule."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hemosim.errors import InputError
 
 MIN_SAMPLES = 40  # chosen: it leaves eight samples each for validation and test
+MIN_GROUPS = 5  # three to train on, and one each for validation and test
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The hyperparameters of one training run.
 
-    kind    `guided` or `paper`
-    depth   the number of hidden layers, each of `width` units
-    epochs  the length of the guided network's schedule, and a cap on the paper's
+    kind       `guided` or `paper` for the cerebral model, `mlp` for any other
+    depth      the number of hidden layers, each of `width` units
+    epochs     the length of the schedule, or a cap where the paper's rule ends training
+    optimiser  `soap` or `adam`. Models of release 0.1.0 do not name theirs, which was Adam
     """
 
     kind: str
@@ -23,8 +27,51 @@ class Recipe:
     learning_rate: float
     epochs: int
     seed: int = 0
+    optimiser: str = "adam"
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether it trains as Yuhn et al. (2022) did: at one rate, until their rule stops it."""
+        return self.kind == "paper" and self.optimiser == "adam"
 
 
-def check_size(samples: int) -> None:
-    if samples < MIN_SAMPLES:
-        raise InputError(f"samples: training needs at least {MIN_SAMPLES}, not {samples}")
+# The paper's with Adam is the best of the grid in Yuhn et al. (2022). The others were chosen on
+# validation splits, of the clinical and paper designs and of ADAN56 with ten parameters.
+DEFAULTS = {
+    (recipe.kind, recipe.optimiser): recipe
+    for recipe in (
+        Recipe("guided", 2, 64, 512, 0.004, epochs=40, optimiser="soap"),
+        Recipe("guided", 2, 64, 512, 0.004, epochs=150, optimiser="adam"),
+        Recipe("paper", 7, 200, 1000, 0.01, epochs=240, optimiser="soap"),
+        Recipe("paper", 7, 200, 3000, 0.00316228, epochs=10_000, optimiser="adam"),
+        Recipe("mlp", 3, 96, 256, 0.01, epochs=20, optimiser="soap"),
+        Recipe("mlp", 3, 96, 256, 0.01, epochs=200, optimiser="adam"),
+    )
+}
+# Chosen. Accuracy follows the number of steps, so a smaller training split gets more epochs, up to
+# a number past which it would only be learnt by heart.
+TARGET_STEPS = 7000
+MOST_EPOCHS = {"guided": 150, "paper": 240, "mlp": 300}
+# Chosen: for the same reason, a small data set of a user's gets smaller batches.
+FEWEST_BATCHES = 8
+SMALLEST_BATCH = 16
+
+
+def recipe_for(kind: str, optimiser: str, train_samples: int, **chosen: Any) -> Recipe:
+    """The defaults for a training split of this size, but for the fields that are `chosen`."""
+    recipe = replace(DEFAULTS[kind, optimiser], **chosen)
+    if kind == "mlp" and "batch" not in chosen:
+        small_batch = max(train_samples // FEWEST_BATCHES, SMALLEST_BATCH)
+        recipe = replace(recipe, batch=min(recipe.batch, small_batch))
+    if "epochs" not in chosen:
+        steps_per_epoch = max(train_samples // recipe.batch, 1)
+        wanted = min(math.ceil(TARGET_STEPS / steps_per_epoch), MOST_EPOCHS[kind])
+        recipe = replace(recipe, epochs=max(recipe.epochs, wanted))
+    return recipe
+
+
+def check_size(samples: int, group: int = 1) -> None:
+    """`group` samples in a row stay in one split."""
+    fewest = max(MIN_SAMPLES, MIN_GROUPS * group)
+    if samples < fewest:
+        raise InputError(f"samples: training needs at least {fewest}, not {samples}")

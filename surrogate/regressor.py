@@ -1,4 +1,4 @@
-"""The base of both networks: what training and prediction ask of them."""
+"""The bases of our networks: what training and prediction ask of them."""
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ OUTPUTS = len(variables.OUTPUTS)
 ARTERIES = len(variables.ARTERIES)  # the outputs are a flow for each, and then the pressures
 # Samples handled at once. They fit the cache; the strides of a power of two would collide in it.
 CHUNK = 2040
+VALIDATION_BATCH = 8192  # chosen; it only bounds the memory
 
 
 def linear_layer(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
@@ -30,8 +31,8 @@ def as_float32(array: Array) -> Tensor:
     return torch.as_tensor(array, dtype=torch.float32)
 
 
-class Regressor(nn.Module):
-    """A network from the inputs of the head to its outputs.
+class Trainable(nn.Module):
+    """A network from a simulator's inputs to its outputs.
 
     Samples are turned into `rows` once, so that a training step needs nothing but a batch of them.
     """
@@ -54,8 +55,22 @@ class Regressor(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
     def rows(self, samples: Samples) -> Tensor:
-        """All that `errors` needs to know of each sample."""
+        """All that `loss` and `scores` need to know of each sample."""
         raise NotImplementedError
+
+    def loss(self, rows: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def scores(self, samples: Samples, rows: Tensor) -> dict[str, float]:
+        """How well it predicts these samples, whose rows are given too."""
+        raise NotImplementedError
+
+    def predict(self, inputs: Array) -> Array:
+        raise NotImplementedError
+
+
+class Regressor(Trainable):
+    """A network from the inputs of the head to its outputs."""
 
     def fit_scaling(self, rows: Tensor, domain: Domain) -> None:
         """Set the scalings from the training rows, or from the range of the inputs."""
@@ -65,8 +80,12 @@ class Regressor(nn.Module):
         """Predicted less simulated outputs, in mL/min and mmHg."""
         raise NotImplementedError
 
-    def loss(self, rows: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def predict(self, inputs: Array) -> Array:
-        raise NotImplementedError
+    def scores(self, samples: Samples, rows: Tensor) -> dict[str, float]:
+        errors = torch.cat([self.errors(batch) for batch in rows.split(VALIDATION_BATCH)]).cpu()
+        mae = errors.abs().mean(0)
+        unexplained = errors.square().mean(0) / as_float32(samples.outputs.var(axis=0))
+        return {
+            "flow_mae_ml_min": float(mae[:ARTERIES].mean()),
+            "pressure_mae_mmhg": float(mae[ARTERIES:].mean()),
+            "r2": 1.0 - float(unexplained.mean()),
+        }

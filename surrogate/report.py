@@ -4,20 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
-from hemosim.cerebral import variables
 from hemosim.io import pages
 from hemosim.io.pages import PageTable, Picture, Section, chart
-from hemosim.network import Array
-from surrogate.metrics import GroupErrors
-from surrogate.results import Results, SizeScore
+from surrogate.results import Evaluation, Results, SizeScore
 from surrogate.search import Trial
 from surrogate.training import EpochScores
 
-# Chosen to keep the page small and legible.
-PLOTTED_SAMPLES = 2000
-LISTED_TRIALS = 10
+LISTED_TRIALS = 10  # chosen to keep the page legible
 
-SCORE_NAMES = {"paper": "1 − R²", "guided": "Flow MAE + 2 × pressure MAE"}
+SCORE_NAMES = {
+    "paper": "1 − R²",
+    "guided": "Flow MAE + 2 × pressure MAE",
+    "mlp": "Mean RMS error (% of SD)",
+}
+# The learning curves, by their key in an epoch's scores. A network has some of them.
+CURVES = {
+    "loss": "Training loss",
+    "flow_mae_ml_min": "Flow MAE (mL/min)",
+    "pressure_mae_mmhg": "Pressure MAE (mmHg)",
+    "error_percent_of_sd": SCORE_NAMES["mlp"],
+    "worst_percent_of_sd": "Worst output (% of SD)",
+}
+OPTIMISERS = {"soap": "SOAP", "adam": "Adam"}
 ENDINGS = {
     "schedule": "It ran its whole schedule.",
     "rule": "It was ended by the paper's stopping rule.",
@@ -28,35 +36,14 @@ ENDINGS = {
 }
 
 
-def write(path: str | Path, results: Results, predicted: Array, simulated: Array) -> None:
-    """`predicted` and `simulated` are the outputs on the test split."""
-    training = _training(results)
-    by_anatomy = _group_table("Anatomy (thin: under 1 mm)", results.by_anatomy)
-    by_stenosis = _group_table("Worse stenosis", results.by_stenosis)
-    flows = _parity(predicted, simulated, variables.FLOWS, "mL/min")
-    pressures = _parity(predicted, simulated, variables.PRESSURES, "mmHg")
-    sections = [
-        training,
-        Section("Errors by kind of patient", [by_anatomy, by_stenosis]),
-        Section("Flows", [flows]),
-        Section("Pressures", [pressures]),
-    ]
+def write(path: str | Path, results: Results, evaluation: Evaluation) -> None:
+    sections = [_training(results), *evaluation.sections()]
     score_name = SCORE_NAMES[results.recipe.kind]
     if results.search:
         sections.append(_search(results.search, score_name))
     if results.sizes:
         sections.append(_sizes(results.sizes, score_name))
-    pages.write(Path(path), "Surrogate model", _headline(results), sections)
-
-
-def _headline(results: Results) -> str:
-    test = results.test
-    return (
-        f"On {test['samples']} samples that played no part in training or selection, "
-        f"flows are off by {test['flow_mae_ml_min']:.3g} mL/min "
-        f"and pressures by {test['pressure_mae_mmhg']:.3g} mmHg on average "
-        f"(R² {test['flow_r2']:.6f} and {test['pressure_r2']:.6f})."
-    )
+    pages.write(Path(path), "Surrogate model", evaluation.headline(), sections)
 
 
 def _training(results: Results) -> Section:
@@ -65,18 +52,18 @@ def _training(results: Results) -> Section:
     text = (
         f"The {recipe.kind} network has {recipe.depth} hidden layers of {recipe.width} "
         f"and {results.parameters} parameters. "
-        f"It was trained on {training.samples} samples of the {results.design} design "
-        f"for {len(training.history)} epochs. {ENDINGS[training.ending]} "
-        f"The weights are those of epoch {training.best_epoch + 1}."
+        f"With {OPTIMISERS[recipe.optimiser]}, it was trained on {training.samples} samples "
+        f"of the {results.design} design for {len(training.history)} epochs. "
+        f"{ENDINGS[training.ending]} The weights are those of epoch {training.best_epoch + 1}."
     )
     return Section("Training", [text, _learning_curves(training.history)])
 
 
 def _learning_curves(history: list[EpochScores]) -> Picture:
     curves = {
-        "Training loss": [epoch["loss"] for epoch in history],
-        "Flow MAE (mL/min)": [epoch["flow_mae_ml_min"] for epoch in history],
-        "Pressure MAE (mmHg)": [epoch["pressure_mae_mmhg"] for epoch in history],
+        title: [epoch[key] for epoch in history]
+        for key, title in CURVES.items()
+        if key in history[0]
     }
     epochs = np.arange(len(history)) + 1
     caption = "Training loss, and errors on the validation split."
@@ -85,45 +72,6 @@ def _learning_curves(history: list[EpochScores]) -> Picture:
             axis.semilogy(epochs, curve)
             axis.set(xlabel="Epoch", title=title)
     return picture
-
-
-def _parity(predicted: Array, simulated: Array, columns: slice, unit: str) -> Picture:
-    caption = (
-        f"Predicted (up) against simulated (across), in {unit}, "
-        "with the MAE over the whole test split."
-    )
-    names = variables.OUTPUTS[columns]
-    with chart(caption, rows=4, columns=6, height=6.4) as (picture, axes):
-        for index, name in enumerate(names):
-            x = simulated[:, columns][:, index]
-            y = predicted[:, columns][:, index]
-            site = name.split(".")[0]
-            mae = np.abs(y - x).mean()
-            axis = axes[index]
-            # Through one of the points, as the origin would stretch the axes.
-            axis.axline((x[0], x[0]), slope=1, color=pages.GREY, linewidth=0.6)
-            shown = slice(PLOTTED_SAMPLES)
-            axis.plot(x[shown], y[shown], ".", markersize=1.5, rasterized=True)
-            axis.set_title(f"{site}: {mae:.2g}", fontsize=8)
-            axis.locator_params(nbins=3)
-            axis.tick_params(labelsize=6)
-        for axis in axes[len(names) :]:
-            axis.set_axis_off()
-    return picture
-
-
-def _group_table(title: str, groups: dict[str, GroupErrors]) -> PageTable:
-    header = [title, "Samples", "Flow MAE (mL/min)", "Pressure MAE (mmHg)"]
-    rows = [
-        [
-            name,
-            errors["samples"],
-            f"{errors['flow_mae_ml_min']:.3f}",
-            f"{errors['pressure_mae_mmhg']:.3f}",
-        ]
-        for name, errors in groups.items()
-    ]
-    return PageTable(header, rows)
 
 
 def _search(trials: list[Trial], score_name: str) -> Section:

@@ -2,18 +2,29 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 from hemosim.io.atomic import write_json
-from hemosim.network import Array
-from surrogate import metrics
-from surrogate.metrics import GroupErrors, OverallErrors
-from surrogate.model import Surrogate
+from hemosim.io.pages import Section
 from surrogate.recipe import Recipe
 from surrogate.search import Trial
-from surrogate.splits import Splits
 from surrogate.training import Ending, EpochScores, Fit
 
 FORMAT_VERSION = 1
+
+
+class Evaluation(Protocol):
+    """A model's errors on the test split."""
+
+    def metrics(self) -> dict[str, Any]:
+        """Its part of metrics.json."""
+
+    def summary(self) -> str:
+        """A few words for the terminal."""
+
+    def headline(self) -> str: ...
+
+    def sections(self) -> list[Section]: ...
 
 
 @dataclass(frozen=True)
@@ -35,12 +46,9 @@ class TrainingRecord:
 
 @dataclass(frozen=True)
 class Results:
-    """The fields are the keys of the file, in its order."""
+    """The fields are the keys of the file, after those of the evaluation."""
 
-    test: OverallErrors
     validation: EpochScores
-    by_anatomy: dict[str, GroupErrors]
-    by_stenosis: dict[str, GroupErrors]
     design: str
     fingerprint: str
     recipe: Recipe
@@ -49,37 +57,33 @@ class Results:
     sizes: list[SizeScore]
     training: TrainingRecord
 
-    def write(self, path: Path) -> None:
-        write_json(path, {"format_version": FORMAT_VERSION} | asdict(self))
+    def write(self, path: Path, evaluation: Evaluation) -> None:
+        write_json(path, {"format_version": FORMAT_VERSION} | evaluation.metrics() | asdict(self))
 
 
 def assemble(
-    model: Surrogate,
+    recipe: Recipe,
     fit: Fit,
-    splits: Splits,
-    predicted: Array,
+    available: int,
     design: str,
+    fingerprint: str,
     trials: list[Trial],
     by_size: dict[int, Trial],
 ) -> Results:
-    """Of a run that did not diverge. `predicted` are the model's outputs on the test split."""
+    """Of a run that did not diverge, on a training split of `available` samples."""
     assert fit.best_epoch is not None
-    available = len(splits.train)
     return Results(
-        test=metrics.overall(predicted, splits.test.outputs),
         validation=fit.history[fit.best_epoch],
-        by_anatomy=metrics.by_anatomy(predicted, splits.test),
-        by_stenosis=metrics.by_stenosis(predicted, splits.test),
         design=design,
-        fingerprint=model.fingerprint,
-        recipe=model.recipe,
-        parameters=model.network.parameter_count,
+        fingerprint=fingerprint,
+        recipe=recipe,
+        parameters=fit.network.parameter_count,
         search=trials,
         # A size may have been asked for that is more than the split holds.
         sizes=[SizeScore(min(size, available), trial.score) for size, trial in by_size.items()],
         training=TrainingRecord(
             samples=available,
-            device=model.network.device.type,
+            device=fit.network.device.type,
             ending=fit.ending,
             best_epoch=fit.best_epoch,
             history=fit.history,

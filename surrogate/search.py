@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 # Chosen so that every rung costs the same: a quarter of the trials, each four times as long.
 KEEP_ONE_IN = 4
 RUNGS = 3
-# The 256 combinations of Yuhn et al. (2022), and as many round the far smaller guided network.
+# The 256 combinations of Yuhn et al. (2022), and as many round each of our smaller networks.
 SPACES: dict[str, dict[str, Sequence[float]]] = {
     "paper": {
         "depth": (5, 7, 10, 13),
@@ -28,6 +28,12 @@ SPACES: dict[str, dict[str, Sequence[float]]] = {
         "width": (32, 64, 96, 128),
         "batch": (256, 512, 1024, 2048),
         "learning_rate": (0.001, 0.002, 0.004, 0.008),
+    },
+    "mlp": {
+        "depth": (2, 3, 4, 5),
+        "width": (32, 64, 96, 128),
+        "batch": (64, 128, 256, 512),
+        "learning_rate": (0.0025, 0.005, 0.01, 0.02),
     },
 }
 

@@ -5,22 +5,20 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from pytorch_optimizer import SOAP
 from torch import Tensor
 
-from hemosim.cerebral.designs import Domain
-from hemosim.cerebral.steady import SteadyModel
 from surrogate import trainer
 from surrogate.devices import default_device
 from surrogate.guided import PRESSURE_WEIGHT
-from surrogate.model import untrained_network
 from surrogate.recipe import Recipe
-from surrogate.regressor import ARTERIES, Regressor, as_float32
-from surrogate.splits import Samples
+from surrogate.regressor import Trainable
+from surrogate.splits import Samples, Splits
 
 logger = logging.getLogger(__name__)
 
@@ -28,30 +26,36 @@ logger = logging.getLogger(__name__)
 # stop when so many blocks in a row bring no gain.
 STOPPING_BLOCK = 100
 STOPPING_PATIENCE = 3
-# Adam's decay rates: its defaults for the paper's network, and a shorter memory chosen for ours.
-ADAM_BETAS = {"paper": (0.9, 0.999), "guided": (0.9, 0.99)}
-WARM_UP = 0.03  # chosen: the share of the guided schedule over which the learning rate rises
+# Adam's decay rates: its defaults in the paper's training, and a shorter memory chosen for ours.
+PAPER_BETAS = (0.9, 0.999)
+ADAM_BETAS = (0.9, 0.99)
+# SOAP (Vyas et al. 2024, arXiv:2409.11321) is Adam in the eigenbasis of each layer's gradients.
+# These were chosen on the guided network.
+SOAP_BETAS = (0.95, 0.99)
+SOAP_BASIS_STEPS = 20  # between two updates of the basis
+SOAP_WIDEST = 512  # a wider side of a layer is left as it is, since its basis costs the cube
+WARM_UP = 0.03  # chosen: the share of the schedule over which the learning rate rises
 CHECKPOINT_SECONDS = 10.0  # chosen: saving after every short epoch would slow training down
-VALIDATION_BATCH = 8192  # chosen; it only bounds the memory
 
-# The guided network ends with its schedule, and the paper's by the stopping rule or the cap.
+# The paper's training ends by its stopping rule or the cap, and any other with its schedule.
 Ending = Literal["schedule", "rule", "epoch cap", "diverged"]
+# The training `loss` of an epoch, and the network's scores on the validation split after it.
+EpochScores = dict[str, float]
 
 
-class EpochScores(TypedDict):
-    """The training loss of an epoch, and the scores on the validation split after it."""
+class TrainingData(Protocol):
+    @property
+    def splits(self) -> Splits: ...
 
-    loss: float
-    flow_mae_ml_min: float
-    pressure_mae_mmhg: float
-    r2: float
+    def untrained(self, recipe: Recipe, train: Samples) -> tuple[Trainable, Tensor]:
+        """A network that is scaled to these samples, and their rows."""
 
 
 @dataclass(frozen=True)
 class Fit:
     """A finished run. The network has the weights of `best_epoch`, which counts from 0."""
 
-    network: Regressor
+    network: Trainable
     history: list[EpochScores]
     best_epoch: int | None
     ending: Ending
@@ -65,6 +69,8 @@ class Fit:
 
 def score(kind: str, epoch: EpochScores) -> float:
     """What decides between epochs and between trials; lower is better."""
+    if kind == "mlp":
+        return epoch["error_percent_of_sd"]
     if kind == "paper":
         return 1.0 - epoch["r2"]
     return epoch["flow_mae_ml_min"] + PRESSURE_WEIGHT * epoch["pressure_mae_mmhg"]
@@ -85,6 +91,20 @@ def _triangular_schedule(progress: float) -> float:
     rising = progress / WARM_UP
     falling = (1 - progress) / (1 - WARM_UP)
     return min(rising, falling)
+
+
+def _optimiser(recipe: Recipe, network: Trainable) -> torch.optim.Optimizer:
+    if recipe.optimiser == "soap":
+        return SOAP(
+            network.parameters(),
+            lr=recipe.learning_rate,
+            betas=SOAP_BETAS,
+            weight_decay=0.0,
+            precondition_frequency=SOAP_BASIS_STEPS,
+            max_precondition_dim=SOAP_WIDEST,
+        )
+    betas = PAPER_BETAS if recipe.follows_paper else ADAM_BETAS
+    return torch.optim.Adam(network.parameters(), recipe.learning_rate, betas, fused=True)
 
 
 class _Batches:
@@ -114,34 +134,28 @@ class _SurrogateModule(LightningModule):
     def __init__(
         self,
         recipe: Recipe,
-        network: Regressor,
+        network: Trainable,
         train_rows: Tensor,
-        validation_rows: Tensor,
-        output_variance: Tensor,
+        validation: Samples,
     ) -> None:
         super().__init__()
         self.recipe = recipe
         self.network = network
-        self.validation_rows = validation_rows
-        self.output_variance = output_variance
+        self.validation = validation
+        self.validation_rows = network.rows(validation).to(train_rows.device)
         self.history: list[EpochScores] = []
         self.batches = _Batches(train_rows, recipe, lambda: len(self.history))
         self.best_weights: dict[str, Tensor] = {}
         self.best_epoch: int | None = None
-        self.ending: Ending = "schedule" if recipe.kind == "guided" else "epoch cap"
+        self.ending: Ending = "epoch cap" if recipe.follows_paper else "schedule"
         # Kept as tensors until the epoch ends, as reading one would make a GPU wait.
         self.losses: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(
-            self.network.parameters(),
-            lr=self.recipe.learning_rate,
-            betas=ADAM_BETAS[self.recipe.kind],
-            fused=True,
-        )
+        return _optimiser(self.recipe, self.network)
 
     def training_step(self, rows: Tensor, index: int) -> Tensor:
-        if self.recipe.kind == "guided":
+        if not self.recipe.follows_paper:
             self._set_learning_rate(index)
         loss = self.network.loss(rows)
         self.losses.append(loss.detach())
@@ -155,25 +169,17 @@ class _SurrogateModule(LightningModule):
         optimizer.param_groups[0]["lr"] = share * self.recipe.learning_rate
 
     def _validate(self) -> EpochScores:
-        batches = self.validation_rows.split(VALIDATION_BATCH)
         self.network.eval()
         with torch.no_grad():
-            errors = torch.cat([self.network.errors(rows) for rows in batches])
+            scores = self.network.scores(self.validation, self.validation_rows)
         self.network.train()
-        mae = errors.abs().mean(0)
-        unexplained = errors.square().mean(0) / self.output_variance
-        return EpochScores(
-            loss=float(torch.stack(self.losses).mean()),
-            flow_mae_ml_min=float(mae[:ARTERIES].mean()),
-            pressure_mae_mmhg=float(mae[ARTERIES:].mean()),
-            r2=1.0 - float(unexplained.mean()),
-        )
+        return {"loss": float(torch.stack(self.losses).mean())} | scores
 
     def on_train_epoch_end(self) -> None:
         scores = self._validate()
         self.losses.clear()
         logger.debug("Epoch %d: %s", len(self.history) + 1, scores)
-        if not _all_finite(scores):
+        if not all(map(math.isfinite, scores.values())):
             self._stop("diverged")
             return
         if self._is_best(scores):
@@ -181,7 +187,7 @@ class _SurrogateModule(LightningModule):
             self.best_weights = {name: tensor.clone() for name, tensor in weights.items()}
             self.best_epoch = len(self.history)
         self.history.append(scores)
-        if self.recipe.kind == "paper":
+        if self.recipe.follows_paper:
             r2 = [epoch["r2"] for epoch in self.history]
             if rule_says_stop(r2):
                 self._stop("rule")
@@ -203,33 +209,22 @@ class _SurrogateModule(LightningModule):
         self.history, self.best_weights, self.best_epoch = checkpoint["hemosim"]
 
 
-def _all_finite(scores: EpochScores) -> bool:
-    errors = scores["flow_mae_ml_min"] + scores["pressure_mae_mmhg"]
-    return math.isfinite(scores["loss"] + errors + scores["r2"])
-
-
 def fit(
     recipe: Recipe,
-    steady: SteadyModel,
-    domain: Domain,
-    train: Samples,
-    validation: Samples,
+    data: TrainingData,
+    samples: int | None = None,
     device: str | None = None,
     checkpoint: str | Path | None = None,
     report: Callable[[int], None] = lambda epochs: None,
 ) -> Fit:
-    """Train, carrying on from `checkpoint` if it holds one. `report` hears of each that is saved."""
+    """Train on the first `samples` of the training split, or else on all of it.
+
+    It carries on from `checkpoint` if that holds one. `report` hears of each that is saved.
+    """
     target = torch.device(device or default_device())
-    network = untrained_network(recipe, steady)
-    train_rows = network.rows(train)
-    network.fit_scaling(train_rows, domain)
-    module = _SurrogateModule(
-        recipe,
-        network,
-        train_rows=train_rows.to(target),
-        validation_rows=network.rows(validation).to(target),
-        output_variance=as_float32(validation.outputs.var(axis=0)).to(target),
-    )
+    splits = data.splits.reduced(samples)
+    network, train_rows = data.untrained(recipe, splits.train)
+    module = _SurrogateModule(recipe, network, train_rows.to(target), splits.validation)
     saver = None
     if checkpoint:
         # A checkpoint does not record the ending, so a finished run must not be resumed.

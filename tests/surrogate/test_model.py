@@ -75,7 +75,7 @@ def test_gpu_and_cpu_agree():
 
 
 def test_an_editor_sees_the_public_names():
-    assert dir(surrogate) == ["Surrogate", "load"]
+    assert dir(surrogate) == ["Emulator", "ExtrapolationWarning", "Surrogate", "load", "solver_for"]
     assert isinstance(surrogate.load(str(model_files.SHIPPED)), surrogate.Surrogate)
 
 

@@ -33,7 +33,7 @@ def trained(hemosim_cli, tmp_path_factory):
         figures.append(figure)
         save(figure, *arguments, **options)
 
-    recipe = ["depth=2", "width=16", "epochs=4", "batch=32"]
+    recipe = ["depth=2", "width=16", "epochs=4", "batch=32", "optimiser=adam"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "savefig", keep)
         lines = hemosim_cli(

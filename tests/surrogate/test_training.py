@@ -6,14 +6,15 @@ import pytest
 import torch
 
 import hemosim
-from hemosim.cerebral import designs, steady
+from hemosim.cerebral import steady
 from surrogate import search, training
+from surrogate.cerebral_data import CerebralData
 from surrogate.model import untrained_network
 from surrogate.recipe import Recipe
 from surrogate.splits import split
 from tests.support.samples import fresh
 
-GUIDED = Recipe("guided", 2, 32, 64, 0.004, 6)
+GUIDED = Recipe("guided", 2, 32, 64, 0.004, 6, optimiser="soap")
 PAPER = Recipe("paper", 3, 32, 64, 0.01, 6)
 
 
@@ -25,15 +26,8 @@ def splits():
 
 @pytest.fixture
 def fit(splits, network):
-    return lambda recipe, **more: training.fit(
-        recipe,
-        steady.fitted_to(network),
-        designs.DOMAINS["paper"],
-        splits.train,
-        splits.validation,
-        "cpu",
-        **more,
-    )
+    data = CerebralData(splits, steady.fitted_to(network), "paper", network.fingerprint)
+    return lambda recipe, **more: training.fit(recipe, data, device="cpu", **more)
 
 
 def test_the_split_is_6_2_2_in_every_scenario_and_stable():

@@ -59,7 +59,7 @@ _TABLE = [
         "train",
         "TrainSettings",
         "train or search for a surrogate",
-        "surrogate=guided out=runs/study",
+        "search=halving out=runs/study",
     ),
     Command(
         "measure",

@@ -7,7 +7,6 @@ from pathlib import Path
 import uq
 from hemosim.cerebral import circulation, steady
 from hemosim.errors import HemosimError, InputError
-from hemosim.io.versioned import read_json
 from hemosim.network import Network
 from surrogate import model_files
 from uq.patients.intake import Intake, read_intake
@@ -73,7 +72,7 @@ def method_for(settings: AssessSettings, network: Network, model: Path | None) -
 
 def _checked_label(model: Path, network: Network) -> str:
     """Refuses a surrogate of other physics by its description, before any worker loads it."""
-    description = read_json(model / model_files.DESCRIPTION, model_files.FORMAT_VERSION)
+    description = model_files.read_cerebral(model)
     if description.get("recipe", {}).get("kind") == "guided":
         steady.check_can_guide(network)
     physics = description.get("fingerprint")

@@ -8,8 +8,9 @@ from hemosim.cerebral import steady
 from hemosim.errors import InputError
 from hemosim.network import Network
 from surrogate import model_files, search
-from surrogate.recipe import Recipe, check_size
+from surrogate.recipe import Recipe, check_size, recipe_for
 from surrogate.search import Trial
+from surrogate.splits import train_size
 from workflows import engine, store
 from workflows.artefacts import Artefact, code_stamp, fingerprint
 from workflows.clusters.pool import Pool
@@ -18,45 +19,75 @@ from workflows.session import open_session
 from workflows.settings.commands import TrainSettings
 from workflows.settings.groups import GridSettings, HalvingSettings
 from workflows.store import Store
-from workflows.tasks import circulation_blocks, surrogate_fits
-from workflows.tasks.surrogate_fits import DataSet, TrainingJob
+from workflows.tasks import circulation_blocks, surrogate_fits, training_data
+from workflows.tasks.surrogate_fits import TrainingJob
+from workflows.tasks.training_data import DataSet
 
 MODEL = "surrogate"
 WRITES = (MODEL, f"{MODEL}-previous")
+# The kinds of surrogate for a data set, with the default first.
+CEREBRAL_KINDS = ("guided", "paper")
+OTHER_KINDS = ("mlp",)
+
+
+def _kind(settings: TrainSettings, cerebral: bool) -> str:
+    kind = settings.surrogate.kind
+    suitable = CEREBRAL_KINDS if cerebral else OTHER_KINDS
+    if kind == "auto":
+        return suitable[0]
+    if kind not in suitable:
+        runs = "the cerebral model" if cerebral else "a problem or a simulator"
+        raise InputError(
+            f"surrogate: {kind} cannot learn the runs of {runs}; leave the key out, or use "
+            f"{' or '.join(suitable)}"
+        )
+    return kind
 
 
 def check_network(settings: TrainSettings, network: Network) -> None:
     """Either kind of surrogate carries the steady model, with which patients are calibrated."""
     steady.link_table(network)
-    if settings.surrogate.kind == "guided":
+    if _kind(settings, cerebral=True) == "guided":
         steady.check_can_guide(network)
 
 
 def _finished_data(settings: TrainSettings, folder: Folder) -> Store:
-    data = circulation_blocks.open_data(settings.data or folder.path / store.NAME)
-    check_size(data.samples)
-    check_network(settings, circulation_blocks.network_of(data))
+    data = Store(settings.data or folder.path / store.NAME)
+    if training_data.is_cerebral(data):
+        check_network(settings, circulation_blocks.network_of(data))
+    if data.experiment.get("model"):
+        raise InputError(f"{data.path}: holds a surrogate's answers; train on the solver's runs")
     done = data.tally()[0]
     if done < data.samples:
         raise InputError(
-            f"{data.path}: unfinished, with {done} of {data.samples} samples; run generate again"
+            f"{data.path}: unfinished, with {done} of {data.samples} samples; run the command "
+            "that made it again"
         )
     return data
 
 
-def _fingerprint(data: Store, *choices: object) -> str:
-    return fingerprint(code_stamp("surrogate"), data.experiment, data.samples, *choices)
+def _recipe(settings: TrainSettings, data: Store) -> Recipe:
+    kind = _kind(settings, training_data.is_cerebral(data))
+    samples = training_data.usable_samples(data)
+    group = training_data.group_size(data)
+    check_size(samples, group)
+    chosen = settings.surrogate.model_dump(exclude={"kind"}, exclude_none=True)
+    return recipe_for(kind, train_samples=train_size(samples, group), seed=settings.seed, **chosen)
+
+
+def _fingerprint(data: DataSet, *choices: object) -> str:
+    return fingerprint(code_stamp("surrogate"), data.fingerprint, *choices)
 
 
 def _run_trials(
-    data: Store, folder: Folder, pool: Pool, runs: list[tuple[Recipe, int | None]]
+    data: DataSet, folder: Folder, pool: Pool, runs: list[tuple[Recipe, int | None]]
 ) -> list[Trial]:
     """Train each recipe on so many samples. Trials that any earlier search has run are kept."""
     steps = []
     for turn, (recipe, samples) in enumerate(runs):
         name = _fingerprint(data, recipe, samples)
         artefact = Artefact(folder, folder.private / "trials" / name, name)
-        job = TrainingJob(DataSet.of(data), recipe, artefact, samples, turn)
+        job = TrainingJob(data, recipe, artefact, samples, turn)
         task = partial(surrogate_fits.run_trial, job)
         steps.append(engine.Step(artefact, task, recipe.epochs, job.scratch))
     summaries = engine.complete(folder, pool, "search", "epochs", steps, gpu=True)
@@ -65,7 +96,11 @@ def _run_trials(
 
 
 def _search(
-    settings: GridSettings | HalvingSettings, base: Recipe, data: Store, folder: Folder, pool: Pool
+    settings: GridSettings | HalvingSettings,
+    base: Recipe,
+    data: DataSet,
+    folder: Folder,
+    pool: Pool,
 ) -> tuple[Recipe, list[Trial]]:
     """The best recipe, with the epochs of `base`, and every trial."""
 
@@ -83,9 +118,10 @@ def _search(
 
 def train(settings: TrainSettings, folder: Folder, pool: Pool) -> Path:
     """Returns the folder of the model."""
-    data = _finished_data(settings, folder)
+    finished = _finished_data(settings, folder)
+    recipe = _recipe(settings, finished)
+    data = DataSet.of(finished)
     folder.claim(*WRITES)
-    recipe = Recipe(**settings.surrogate.model_dump(), seed=settings.seed)
     trials: list[Trial] = []
     if isinstance(settings.search, GridSettings | HalvingSettings):
         recipe, trials = _search(settings.search, recipe, data, folder, pool)
@@ -100,14 +136,13 @@ def train(settings: TrainSettings, folder: Folder, pool: Pool) -> Path:
     trial_scores = [(trial.recipe, trial.score) for trial in trials]
     name = _fingerprint(data, recipe, sizes, trial_scores)
     artefact = Artefact(folder, folder.path / MODEL, name, model_files.FILES, costly=True)
-    job = TrainingJob(DataSet.of(data), recipe, artefact)
+    job = TrainingJob(data, recipe, artefact)
     task = partial(surrogate_fits.train_final, job, trials, by_size)
     step = engine.Step(artefact, task, recipe.epochs, job.scratch)
     (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=True)
 
     page = artefact.folder / model_files.REPORT
-    errors = f"{summary['flow_mae_ml_min']:.3g} mL/min, {summary['pressure_mae_mmhg']:.3g} mmHg"
-    print(f"Surrogate: {page} (test MAE {errors}; ended by {summary['ending']})")
+    print(f"Surrogate: {page} ({summary['errors']}; ended by {summary['ending']})")
     return artefact.folder
 
 

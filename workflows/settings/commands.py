@@ -106,7 +106,7 @@ class GenerateSettings(DataSettings):
 class TrainSettings(SeededSettings):
     data: ExistingPath | None = key(None, "a data set; by default the one in `out`")
     sizes: list[Batch] = key([], "also train on this many samples, for the report: [1000,10000]")
-    surrogate: SurrogateGroup = key("guided")
+    surrogate: SurrogateGroup = key("auto")
     search: SearchGroup = key("none")
 
 

@@ -74,24 +74,33 @@ class SlurmSettings(Settings):
     poll_s: PositiveFloat = key(5, "how often squeue is asked")
 
 
-class GuidedSettings(Settings):
+class RecipeSettings(Settings):
+    depth: Depth | None = key(None, "hidden layers; the defaults suit the kind and the data set")
+    width: Width | None = None
+    batch: Batch | None = None
+    learning_rate: PositiveFloat | None = None
+    epochs: PositiveInt | None = None
+    optimiser: Literal["soap", "adam"] = key(
+        "soap", "or adam, with which surrogate=paper trains as in Yuhn et al. (2022)"
+    )
+
+
+class AutoSettings(RecipeSettings):
+    """`guided` for a data set of the cerebral model, and `mlp` for any other."""
+
+    kind: Literal["auto"] = "auto"
+
+
+class GuidedSettings(RecipeSettings):
     kind: Literal["guided"] = "guided"
-    depth: Depth = 2
-    width: Width = 64
-    batch: Batch = 512
-    learning_rate: PositiveFloat = 0.004
-    epochs: PositiveInt = 150
 
 
-class MlpSettings(Settings):
-    """The best of the grid in Yuhn et al. (2022)."""
-
+class PaperSettings(RecipeSettings):
     kind: Literal["paper"] = "paper"
-    depth: Depth = 7
-    width: Width = 200
-    batch: Batch = 3000
-    learning_rate: PositiveFloat = 0.00316228
-    epochs: PositiveInt = key(10_000, "a cap; the paper's stopping rule ends training")
+
+
+class MlpSettings(RecipeSettings):
+    kind: Literal["mlp"] = "mlp"
 
 
 class NoSearchSettings(Settings):
@@ -123,5 +132,5 @@ _BY_KIND = Field(discriminator="kind")
 ClusterGroup = Annotated[
     ThreadSettings | ProcessSettings | SlurmSettings | SchedulerSettings, _BY_KIND
 ]
-SurrogateGroup = Annotated[GuidedSettings | MlpSettings, _BY_KIND]
+SurrogateGroup = Annotated[AutoSettings | GuidedSettings | PaperSettings | MlpSettings, _BY_KIND]
 SearchGroup = Annotated[NoSearchSettings | HalvingSettings | GridSettings, _BY_KIND]

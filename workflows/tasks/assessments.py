@@ -37,7 +37,7 @@ class Method:
 @lru_cache(maxsize=1)
 def _surrogate(folder: Path, label: str) -> "Predictor":
     """`label` is part of the cache's key, since a folder can be trained into again."""
-    return surrogate.load(folder)
+    return surrogate.Surrogate.load(folder)
 
 
 def assess_patient(

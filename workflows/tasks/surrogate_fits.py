@@ -8,40 +8,22 @@ import threading
 import time
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hemosim.cerebral import designs, steady
 from hemosim.errors import HemosimError
-from hemosim.network import Network
 from surrogate import model_files
 from surrogate.recipe import Recipe
 from surrogate.search import Trial
-from surrogate.splits import Splits, split
-from workflows.artefacts import Artefact, Scratch, fingerprint
-from workflows.store import Store
-from workflows.tasks.circulation_blocks import network_of
+from workflows.artefacts import Artefact, Scratch
+from workflows.tasks.training_data import DataSet
 
 if TYPE_CHECKING:
-    from surrogate.model import Surrogate
+    from surrogate.cerebral_data import CerebralData
+    from surrogate.emulator_data import EmulatorData
     from surrogate.training import Fit
 
-MIN_VALIDATION = 8  # samples: as many as the smallest data set has
 _loading = threading.Lock()  # so that concurrent trials read the data set once, and share it
-
-
-@dataclass(frozen=True)
-class DataSet:
-    """A finished data set, by all that tells it from another at the same path."""
-
-    path: Path
-    design: str
-    fingerprint: str
-
-    @classmethod
-    def of(cls, store: Store) -> "DataSet":
-        identity = fingerprint(store.experiment, store.samples)
-        return cls(store.path, store.experiment["design"], identity)
+_read = lru_cache(maxsize=1)(DataSet.read)
 
 
 @dataclass(frozen=True)
@@ -61,18 +43,9 @@ class TrainingJob:
 
 @dataclass(frozen=True)
 class _Trained:
-    model: "Surrogate"
+    data: "CerebralData | EmulatorData"
     fit: "Fit"
-    splits: Splits
     seconds: float
-
-
-@lru_cache(maxsize=1)
-def _read(data: DataSet) -> tuple[Splits, Network]:
-    store = Store(data.path)
-    arrays = store.load()
-    splits = split(arrays["inputs"], arrays["outputs"].astype(float))
-    return splits, network_of(store)
 
 
 def _train(job: TrainingJob, cores: int) -> _Trained:
@@ -81,30 +54,19 @@ def _train(job: TrainingJob, cores: int) -> _Trained:
         import torch
 
         from surrogate import devices, training
-        from surrogate.model import Surrogate
 
-        splits, network = _read(job.data)
-        steady_model = steady.fitted_to(network)
-    domain = designs.DOMAINS[job.data.design]
+        data = _read(job.data)
     torch.set_num_threads(cores)
-    device = devices.device_in_turn(job.turn)
-    # Validation shrinks with the training split, in their ratio of 2 to 6.
-    validation_samples = job.samples and max(job.samples // 3, MIN_VALIDATION)
-
     started = time.perf_counter()
     fit = training.fit(
         job.recipe,
-        steady_model,
-        domain,
-        train=splits.train.first(job.samples),
-        validation=splits.validation.first(validation_samples),
-        device=device,
+        data,
+        job.samples,
+        device=devices.device_in_turn(job.turn),
         checkpoint=job.scratch.checkpoint(),
         report=job.scratch.note_epochs,
     )
-    seconds = time.perf_counter() - started
-    model = Surrogate(job.recipe, fit.network, steady_model, domain, network.fingerprint)
-    return _Trained(model, fit, splits, seconds)
+    return _Trained(data, fit, time.perf_counter() - started)
 
 
 def run_trial(job: TrainingJob, cores: int) -> dict[str, Any]:
@@ -135,15 +97,16 @@ def train_final(
     if trained.fit.best_score(job.recipe.kind) is None:
         job.scratch.clear()
         raise HemosimError("surrogate.learning_rate: training diverged; try a lower one")
-    test = trained.splits.test
-    predicted = trained.model.predict(test.inputs)
+    data = trained.data
+    model, evaluation = data.tested(job.recipe, trained.fit.network)
+    available = len(data.splits.train)
     results = assemble(
-        trained.model, trained.fit, trained.splits, predicted, job.data.design, trials, by_size
+        job.recipe, trained.fit, available, data.design, data.fingerprint, trials, by_size
     )
     with job.artefact.draft() as draft:
-        trained.model.save(draft)
-        results.write(draft / model_files.METRICS)
-        report.write(draft / model_files.REPORT, results, predicted, test.outputs)
-    summary = job.artefact.commit({**results.test, "ending": trained.fit.ending})
+        model.save(draft)
+        results.write(draft / model_files.METRICS, evaluation)
+        report.write(draft / model_files.REPORT, results, evaluation)
+    summary = job.artefact.commit({"errors": evaluation.summary(), "ending": trained.fit.ending})
     job.scratch.clear()
     return summary

@@ -1,0 +1,164 @@
+"""A trained surrogate of a problem or a simulator: prediction, and its two files on disk."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hemosim.errors import InputError, listing
+from hemosim.io.atomic import write_json
+from hemosim.io.named_rows import Rows, column_names, in_order
+from hemosim.io.versioned import read_json
+from hemosim.network import Array
+from surrogate import model_files, weight_files
+from surrogate.devices import default_device
+from surrogate.model_files import DESCRIPTION, EMULATOR_FORMAT, EMULATOR_VERSION, WEIGHTS
+from surrogate.pod import PodBasis
+from surrogate.pod_mlp import PodMlp
+from surrogate.recipe import Recipe
+from surrogate.regressor import CHUNK
+from surrogate.signature import Signature
+
+
+class ExtrapolationWarning(UserWarning):
+    """Some rows lie outside the ranges that a surrogate was trained on."""
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """A trained network, with all that is needed to use it.
+
+    rms_error    of each output on the test split, in its units; of a wave, over all its points
+    fingerprint  that of the problem, or of the study, whose runs it was trained on
+    """
+
+    recipe: Recipe
+    network: PodMlp
+    rms_error: dict[str, float]
+    fingerprint: str
+
+    @property
+    def signature(self) -> Signature:
+        return self.network.signature
+
+    @property
+    def domain(self) -> dict[str, tuple[float, float]]:
+        """The range of each input that it was trained on."""
+        return self.signature.ranges
+
+    @property
+    def names(self) -> list[str]:
+        """Of the inputs, in the order of a plain row."""
+        return list(self.domain)
+
+    @property
+    def number_names(self) -> list[str]:
+        """Of the outputs that are single numbers, in the order of `predict`'s columns."""
+        return [output.name for output in self.signature.outputs if not output.shape]
+
+    def predict(self, rows: Rows) -> Array | dict[str, Array]:
+        """For plain rows the numbers, as (n, numbers); for named rows, as `predict_by_name`."""
+        named = _is_named(rows)
+        if not named and not self.number_names:
+            raise InputError("rows: no output of this model is a number; use predict_by_name")
+        values = self.evaluate(self._warning_if_outside(rows))
+        return values if named else np.column_stack([values[name] for name in self.number_names])
+
+    def predict_by_name(self, rows: Rows) -> dict[str, Array]:
+        """Every output: (n,) for a number, and (n, points) for a wave or series."""
+        return self.evaluate(self._warning_if_outside(rows))
+
+    def contains(self, rows: Rows) -> NDArray[np.bool_]:
+        """For each row, whether it lies within `domain`."""
+        return np.asarray(~self.signature.outside(self._as_inputs(rows)).any(axis=1))
+
+    def evaluate(self, inputs: Array) -> dict[str, Array]:
+        """Every output for (n, inputs), with no check of them."""
+        return self.signature.by_name(predict_flat(self.network, inputs))
+
+    def extrapolation(self, inputs: Array) -> str | None:
+        """What to tell the user, if any of the rows lies outside `domain`."""
+        outside = self.signature.outside(inputs)
+        if not outside.any():
+            return None
+        row, column = np.argwhere(outside)[0]
+        name = self.names[column]
+        low, high = self.domain[name]
+        return (
+            f"{outside.any(axis=1).sum()} of {len(inputs)} rows lie outside the training domain, "
+            f"so their outputs are extrapolated: in row {row}, {name} is {inputs[row, column]:g}, "
+            f"and it was trained from {low:g} to {high:g}"
+        )
+
+    def _warning_if_outside(self, rows: Rows) -> Array:
+        inputs = self._as_inputs(rows)
+        if message := self.extrapolation(inputs):
+            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
+        return inputs
+
+    def _as_inputs(self, rows: Rows) -> Array:
+        try:
+            inputs = np.array(in_order(rows, self.names, "rows", "model.names"), float, ndmin=2)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"rows: not an array of numbers: {error}") from None
+        if inputs.ndim != 2 or inputs.shape[1] != len(self.names):
+            raise InputError(
+                f"rows: expected shape (n, {len(self.names)}), for {listing(self.names)}; "
+                f"not {inputs.shape}"
+            )
+        if not np.isfinite(inputs).all():
+            row, column = np.argwhere(~np.isfinite(inputs))[0]
+            raise InputError(f"rows: row {row}, {self.names[column]} is {inputs[row, column]}")
+        return inputs
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        description = {
+            "format": EMULATOR_FORMAT,
+            "format_version": EMULATOR_VERSION,
+            "fingerprint": self.fingerprint,
+            "weights_sha256": weight_files.save(self.network, folder / WEIGHTS),
+            "recipe": asdict(self.recipe),
+            "rms_error": self.rms_error,
+            "modes": self.network.mode_counts,
+        }
+        write_json(folder / DESCRIPTION, description | asdict(self.signature))
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str | None = None) -> "Emulator":
+        folder = model_files.locate(folder)
+        description = read_json(folder / DESCRIPTION, EMULATOR_VERSION)
+        with weight_files.refusing_damage(folder):
+            weight_files.verify(folder / WEIGHTS, description["weights_sha256"])
+            recipe = Recipe(**description["recipe"])
+            signature = Signature.from_plain(description)
+            counts = zip(signature.outputs, description["modes"], strict=True)
+            bases = [PodBasis(output.size, count) for output, count in counts]
+            network = PodMlp(recipe, signature, bases)
+            weight_files.load(network, folder / WEIGHTS)
+            rms_error = {name: float(description["rms_error"][name]) for name in signature.columns}
+            fingerprint = description["fingerprint"]
+        network.to(device or default_device())
+        network.eval()
+        return cls(recipe, network, rms_error, fingerprint)
+
+
+def predict_flat(network: PodMlp, inputs: Array) -> Array:
+    outputs = np.empty((len(inputs), sum(output.size for output in network.signature.outputs)))
+    with torch.inference_mode():
+        for first in range(0, len(inputs), CHUNK):
+            chunk = slice(first, first + CHUNK)
+            outputs[chunk] = network.predict(inputs[chunk])
+    return outputs
+
+
+def _is_named(rows: Rows) -> bool:
+    if isinstance(rows, list | tuple):
+        return any(isinstance(row, Mapping) for row in rows)
+    return any(isinstance(name, str) for name in column_names(rows))
