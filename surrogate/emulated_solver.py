@@ -98,9 +98,13 @@ def _action(spec: dict[str, Any]) -> str:
 def _parameter_faults(problem: Problem, trained: dict[str, Any], model: Emulator) -> Iterator[str]:
     specs = {name: spec for name, spec, _ in trained["parameters"]}
     names = [each.name for each in problem.all_parameters]
-    if names != list(specs):  # in order too, as a later parameter acts on what an earlier one set
-        yield f"parameters: it was trained on {listing(specs)}, in that order; not {listing(names)}"
+    if set(names) != set(specs):
+        yield f"parameters: it was trained on {listing(specs)}; not on {listing(names)}"
         return
+    # Of two that set the same item the later wins. Factors multiply, in any order.
+    setters = [name for name, spec in specs.items() if "set" in spec]
+    if setters != sorted(setters, key=names.index):
+        yield f"parameters: keep {listing(setters)} in that order, as it was trained"
     for parameter in problem.all_parameters:
         place = f"parameters.{parameter.name}"
         spec = specs[parameter.name]

@@ -16,7 +16,7 @@ from hemosim.errors import InputError
 from hemosim.io.atomic import replacing
 
 # What a missing file, a missing key or a tensor of the wrong shape raises on the way.
-_DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError)
+_DAMAGE = (OSError, AttributeError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError)
 
 
 def save(network: nn.Module, path: Path) -> str:
