@@ -31,8 +31,8 @@ SPACES: dict[str, dict[str, Sequence[float]]] = {
     },
     "mlp": {
         "depth": (2, 3, 4, 5),
-        "width": (32, 64, 96, 128),
-        "batch": (64, 128, 256, 512),
+        "width": (64, 96, 128, 192),
+        "batch": (128, 256, 512, 1024),
         "learning_rate": (0.0025, 0.005, 0.01, 0.02),
     },
 }

@@ -18,6 +18,7 @@ from surrogate import model_files
 from tests.support import small_networks as small
 from tests.support.pages import Page, svg_texts
 from workflows.store import Store
+from workflows.tasks.training_data import DataSet
 
 SAMPLES = 400
 QUICK = ["surrogate.epochs=60", "surrogate.width=32", "cluster.workers=1"]
@@ -234,3 +235,18 @@ def test_a_table_is_learnt_without_its_rejected_rows_and_only_over_its_range(hem
     model = surrogate.load(out)
     assert model.domain["rate"] == (66, 70)
     assert float(model.network.centre[2]) == pytest.approx(68, abs=0.5)  # it saw every rate
+
+
+def test_a_study_takes_the_model_and_only_the_solvers_runs_are_learnt(
+    trained, hemosim_cli, tmp_path
+):
+    keys = [f"problem={write(tmp_path)}", "samples=70", "cluster.workers=1"]
+    hemosim_cli("study", *keys, f"model={trained.out}", f"out={tmp_path / 'emulated'}")
+    error = hemosim_cli("train", f"out={tmp_path / 'emulated'}", status=1).err
+    assert "holds a surrogate's answers" in error
+    out = tmp_path / "solved"
+    hemosim_cli("study", *keys, f"out={out}")
+    hemosim_cli("train", "surrogate.epochs=2", "cluster.workers=1", f"out={out}")
+    splits = DataSet.of(Store(out)).read().splits
+    assert not set(splits.train.inputs.ravel()) & set(splits.test.inputs.ravel())
+    assert set(surrogate.solver_for(trained.problem, out).rms_error) == set(PROBLEM["outputs"])

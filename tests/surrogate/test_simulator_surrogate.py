@@ -41,7 +41,9 @@ def study(hemosim_cli, folder, function, samples):
     (folder / "model.py").write_text(SOURCE)
     path = folder / "model.yaml"
     path.write_text(f"function: model.py:{function}\ninputs: {{a: [1, 2], b: [0, 1]}}\n")
-    hemosim_cli("study", f"simulator={path}", f"samples={samples}", ONE_CORE, f"out={folder / 'out'}")
+    hemosim_cli(
+        "study", f"simulator={path}", f"samples={samples}", ONE_CORE, f"out={folder / 'out'}"
+    )
     return folder / "out"
 
 

@@ -59,7 +59,7 @@ _TABLE = [
         "train",
         "TrainSettings",
         "train or search for a surrogate",
-        "search=halving out=runs/study",
+        "out=runs/study",
     ),
     Command(
         "measure",
