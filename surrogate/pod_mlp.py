@@ -20,7 +20,9 @@ from surrogate.regressor import VALIDATION_BATCH, Trainable, as_float32, linear_
 from surrogate.signature import Signature
 from surrogate.splits import Samples
 
-SQUARED_ERROR_FLOOR = 1e-12  # under a root, whose slope at 0 is infinite
+# Chosen, as a share of an output's SD. Below it the loss turns into the squared error, so that
+# outputs that are learnt well already leave the network to those that are not.
+SMALL_ERROR = 0.02
 
 
 class PodMlp(Trainable):
@@ -30,6 +32,9 @@ class PodMlp(Trainable):
     """
 
     membership: Tensor  # (coefficient, output): 1 where the one belongs to the other
+    # Each coefficient's SD, which scales the last layer. The optimiser's steps are of one size
+    # for all weights, and would otherwise swamp the weak modes.
+    coefficient_sd: Tensor
 
     def __init__(self, recipe: Recipe, signature: Signature, bases: Sequence[PodBasis]) -> None:
         inputs = len(signature.ranges)
@@ -51,6 +56,7 @@ class PodMlp(Trainable):
         nn.init.zeros_(last.weight)  # training starts from the mean
         self.layers.append(last)
 
+        self.register_buffer("coefficient_sd", torch.ones(sum(self.mode_counts)))
         membership = np.repeat(np.eye(len(bases)), self.mode_counts, axis=0)
         self.register_buffer("membership", as_float32(membership), persistent=False)
         # The outputs that are a single yes or no, by the column of their coefficient.
@@ -68,6 +74,8 @@ class PodMlp(Trainable):
         varies = np.ptp(train.inputs, axis=0) > 0
         network.centre = torch.tensor(train.inputs.mean(axis=0))
         network.spread = torch.tensor(np.where(varies, train.inputs.std(axis=0), 1.0))
+        _, coefficients, _ = network.rows(train).split(network.part_widths, 1)
+        network.coefficient_sd = coefficients.std(0, correction=0)
         return network
 
     @property
@@ -87,7 +95,7 @@ class PodMlp(Trainable):
         return as_float32(np.column_stack(parts))
 
     def forward(self, standardised: Tensor) -> Tensor:
-        coefficients: Tensor = self.layers(standardised)
+        coefficients: Tensor = self.layers(standardised) * self.coefficient_sd
         for column, basis in self.probabilities.items():
             probability = coefficients[:, column].sigmoid()
             coefficients[:, column] = (probability - basis.mean) / basis.scale
@@ -102,7 +110,7 @@ class PodMlp(Trainable):
 
     def loss(self, rows: Tensor) -> Tensor:
         mean_squares = self._squared_errors(rows) / len(rows)
-        return (mean_squares + SQUARED_ERROR_FLOOR).sqrt().mean()
+        return (mean_squares + SMALL_ERROR**2).sqrt().mean()
 
     def scores(self, samples: Samples, rows: Tensor) -> dict[str, float]:
         sums = torch.stack([self._squared_errors(batch) for batch in rows.split(VALIDATION_BATCH)])

@@ -35,22 +35,22 @@ class Recipe:
         return self.kind == "paper" and self.optimiser == "adam"
 
 
-# The paper's with Adam is the best of the grid in Yuhn et al. (2022). The others were chosen on
-# validation splits, of the clinical and paper designs and of ADAN56 with ten parameters.
+# The paper's with Adam is the best of the grid in Yuhn et al. (2022). The others are chosen;
+# docs/surrogate.md has what they reach.
 DEFAULTS = {
     (recipe.kind, recipe.optimiser): recipe
     for recipe in (
-        Recipe("guided", 2, 64, 512, 0.004, epochs=40, optimiser="soap"),
+        Recipe("guided", 2, 64, 512, 0.005, epochs=50, optimiser="soap"),
         Recipe("guided", 2, 64, 512, 0.004, epochs=150, optimiser="adam"),
         Recipe("paper", 7, 200, 1000, 0.01, epochs=240, optimiser="soap"),
         Recipe("paper", 7, 200, 3000, 0.00316228, epochs=10_000, optimiser="adam"),
-        Recipe("mlp", 3, 96, 256, 0.01, epochs=20, optimiser="soap"),
-        Recipe("mlp", 3, 96, 256, 0.01, epochs=200, optimiser="adam"),
+        Recipe("mlp", 4, 128, 512, 0.01, epochs=20, optimiser="soap"),
+        Recipe("mlp", 4, 128, 512, 0.004, epochs=200, optimiser="adam"),
     )
 }
 # Chosen. Accuracy follows the number of steps, so a smaller training split gets more epochs, up to
 # a number past which it would only be learnt by heart.
-TARGET_STEPS = 7000
+TARGET_STEPS = 4600
 MOST_EPOCHS = {"guided": 150, "paper": 240, "mlp": 300}
 # Chosen: for the same reason, a small data set of a user's gets smaller batches.
 FEWEST_BATCHES = 8

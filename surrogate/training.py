@@ -33,7 +33,7 @@ ADAM_BETAS = (0.9, 0.99)
 # These were chosen on the guided network.
 SOAP_BETAS = (0.95, 0.99)
 SOAP_BASIS_STEPS = 20  # between two updates of the basis
-SOAP_WIDEST = 512  # a wider side of a layer is left as it is, since its basis costs the cube
+SOAP_WIDEST = 256  # more inputs or outputs than this get no basis, whose cost is cubic in them
 WARM_UP = 0.03  # chosen: the share of the schedule over which the learning rate rises
 CHECKPOINT_SECONDS = 10.0  # chosen: saving after every short epoch would slow training down
 
@@ -101,7 +101,7 @@ def _optimiser(recipe: Recipe, network: Trainable) -> torch.optim.Optimizer:
             betas=SOAP_BETAS,
             weight_decay=0.0,
             precondition_frequency=SOAP_BASIS_STEPS,
-            max_precondition_dim=SOAP_WIDEST,
+            max_precondition_dim=max(SOAP_WIDEST, recipe.width),
         )
     betas = PAPER_BETAS if recipe.follows_paper else ADAM_BETAS
     return torch.optim.Adam(network.parameters(), recipe.learning_rate, betas, fused=True)
