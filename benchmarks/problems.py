@@ -46,6 +46,11 @@ def adan56(outputs: list[str]) -> hemosim.Problem:
     )
 
 
+def for_surrogate() -> hemosim.Problem:
+    """For `python -m benchmarks.problem_surrogate benchmarks/problems.py:for_surrogate`."""
+    return adan56(MEANS + PRESSURE_WAVES + FLOW_WAVES)
+
+
 def measure(case: str, seed: int, built_in_ms: float) -> None:
     outputs, most = CASES[case]
     problem = adan56(outputs)

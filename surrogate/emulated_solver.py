@@ -48,10 +48,8 @@ class EmulatedSolver:
         numbers = np.empty((count, len(problem.number_names)))
         for column, name in enumerate(problem.number_names):
             numbers[:, column] = values[name]
-        status = np.full(count, Status.OK, np.uint8)
-        for output, (low, high) in problem.accept.items():
-            inside = (low <= values[output.name]) & (values[output.name] <= high)
-            status[~inside.all(axis=tuple(range(1, inside.ndim)))] = Status.NOT_ACCEPTED
+        accepted = problem.accepts({each: values[each.name] for each in problem.accept}, count)
+        status = np.where(accepted, Status.OK, Status.NOT_ACCEPTED).astype(np.uint8)
         return Result(
             outputs=numbers,
             status=status,

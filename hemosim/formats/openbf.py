@@ -198,6 +198,12 @@ def _notes(file: FileKeys, sources: dict[int, Path]) -> tuple[str, ...]:
             f"The whole inflow enters each of {', '.join(labels)}. "
             "Give each an inlet_file to share it out."
         )
+    starts = {entry.sn for entry in file.network}
+    if drained := [entry.label for entry in file.network if entry.R1 and entry.tn in starts]:
+        notes.append(
+            f"Vessels branch from the end of {', '.join(drained)}, and an outlet drains there too. "
+            "openBF has no outlets at junctions; check the nodes if you meant none."
+        )
     if ignored:
         notes.append(
             "These keys steer another program's grid, start or output, and have no effect here: "

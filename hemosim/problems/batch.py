@@ -145,8 +145,13 @@ class BatchProblem(ABC):
         for output in filter(lambda each: each.measure.needs_trace, self.outputs):
             finite = np.isfinite(values[output]).reshape(len(status), -1).all(axis=1)
             status[(status == Status.OK) & ~finite] = Status.NOT_FINITE
+        status[(status == Status.OK) & ~self.accepts(values, len(status))] = Status.NOT_ACCEPTED
+        return status
+
+    def accepts(self, values: Mapping[Output, Array], count: int) -> NDArray[np.bool_]:
+        """Which of `count` runs lie within every range of `accept`."""
+        accepted = np.ones(count, bool)
         for output, (low, high) in self.accept.items():
             inside = (low <= values[output]) & (values[output] <= high)
-            outside = ~inside.reshape(len(status), -1).all(axis=1)
-            status[(status == Status.OK) & outside] = Status.NOT_ACCEPTED
-        return status
+            accepted &= inside.all(axis=tuple(range(1, inside.ndim)))
+        return accepted

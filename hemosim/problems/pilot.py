@@ -145,8 +145,8 @@ def choose(
         if trial.steps > MAX_STEPS:
             break
     raise HemosimError(
-        f"{source}: error_percent: {worst} still errs by {total:.3g} % at the finest resolution "
-        f"that is tried; allow more than {error_percent:g}, or leave that output out"
+        f"{source}: error_percent: {worst} still errs by {max(total, of_steps, of_cells):.3g} % at "
+        f"the finest resolution that is tried; allow more than {error_percent:g}, or leave that output out"
     )
 
 

@@ -56,12 +56,12 @@ def test_every_quantity_of_a_closed_loop_counts_in_both_fingerprints(network):
 
 def test_every_quantity_of_a_stenosis_and_of_a_link_counts(network):
     lesion = Stenosis("one", vessel=3, position=0.5, length=1.0, ratio=0.5, kt=1.52)
-    link = Link("two", Terminal(3, False), Terminal(4, False), resistance=10.0)
+    link = Link("two", Terminal(3, False), Terminal(7, False), resistance=10.0)
     lesions = [lesion, *(other for _, other in each_changed(lesion))]
     links = [link, *(other for _, other in each_changed(link))]
     networks = [replace(network, stenoses=(each,)) for each in lesions]
     networks += [replace(network, links=(each,)) for each in links]
-    assert len({each.fingerprint for each in [network, *networks]}) == 16
+    assert len({each.fingerprint for each in [network, *networks]}) == len(networks) + 1 > 12
     assert not any(each.has_fingerprint(IN_RELEASE_0_1_0) for each in networks)
 
 

@@ -65,7 +65,7 @@ def test_both_spellings_of_gamma_profile_count(openbf):
             "lost: disconnected",
         ),
         (
-            [TRUNK | OUTLET, TRUNK | OUTLET | {"label": "on", "sn": 2, "tn": 3}],
+            [TRUNK | {"Rt": 0.5}, TRUNK | OUTLET | {"label": "on", "sn": 2, "tn": 3}],
             "trunk: has an outlet",
         ),
     ],
@@ -73,6 +73,13 @@ def test_both_spellings_of_gamma_profile_count(openbf):
 def test_faults_in_a_network_are_named(openbf, vessels, message):
     with pytest.raises(InputError, match=message):
         hemosim.load_network(openbf(*vessels))
+
+
+def test_an_outlet_at_a_junction_is_read_and_noted(openbf):
+    onward = TRUNK | OUTLET | {"label": "on", "sn": 2, "tn": 3}
+    network = hemosim.load_network(openbf(TRUNK | OUTLET, onward))
+    assert network.at_junction.tolist() == [True, False]
+    assert "from the end of trunk, and an outlet drains there too" in network.notes[0]
 
 
 @pytest.mark.parametrize(

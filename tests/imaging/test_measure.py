@@ -6,6 +6,7 @@ import pytest
 import yaml
 from scipy import stats
 
+from hemosim.cerebral import variables
 from hemosim.physics import stenosis
 from imaging.geometry import circle, patient_file, variants
 from imaging.labels import LabelMap
@@ -83,7 +84,7 @@ def test_a_narrowed_carotid(measure, whole):
     assert list(found) == ["left"] and found["left"].grade == "moderate"
     assert (found["left"].throat_mm, found["left"].distal_mm) == pytest.approx((1.6, 4.4), abs=0.12)
     assert found["left"].viscous_resistance == pytest.approx(
-        14 * stenosis.resistance_per_mm(1.6, 4.4, circle.VISCOSITY), rel=0.25
+        14 * stenosis.resistance_per_mm(1.6, 4.4, variables.VISCOSITY), rel=0.25
     )
 
 

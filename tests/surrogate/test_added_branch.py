@@ -12,6 +12,7 @@ import surrogate
 from hemosim import InputError
 from hemosim.cerebral import designs, steady, variables
 from surrogate import model_files, training
+from surrogate.cerebral_data import CerebralData
 from surrogate.recipe import Recipe
 from surrogate.splits import split
 from tests.support.edited_networks import BASILAR_TIP, EDITS, added_vessel, write_network
@@ -28,7 +29,9 @@ def trained(network):
     recipe = Recipe("guided", 2, 32, 64, 0.004, 12)
     guide = steady.fitted_to(network)
     domain = designs.DOMAINS["clinical"]
-    fit = training.fit(recipe, guide, domain, parts.train, parts.validation, "cpu")
+    fit = training.fit(
+        recipe, CerebralData(parts, guide, "clinical", network.fingerprint), device="cpu"
+    )
     return surrogate.Surrogate(recipe, fit.network, guide, domain, network.fingerprint), parts.test
 
 

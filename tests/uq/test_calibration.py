@@ -165,6 +165,7 @@ def test_a_surrogates_bias_does_not_average_out_over_a_wave():
         return result
 
     surrogate.rms_error = {WAVE: 1.0}
-    series = series_of(WAVE, problem.solve([[1.25]])[WAVE][0], 0.5, phase=problem.phase)
+    truth = problem.solve([[1.25]], resolution=FINE)[WAVE][0]
+    series = series_of(WAVE, truth, 0.5, phase=problem.phase)
     _, findings = calibrated(problem, series, surrogate=surrogate)
     assert findings.parameters["r"].low < 1.25 < findings.parameters["r"].high

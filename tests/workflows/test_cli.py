@@ -29,7 +29,7 @@ def table(path):
         ("generate sample=3", "sample: unknown key for generate (did you mean samples?)"),
         ("generate +typo=3", "typo: unknown key"),
         ("generate samples=-5", "samples: Input should be greater than or equal to 1"),
-        ("generate design=best", "design: Input should be 'clinical' or 'paper'"),
+        ("generate design=best", "design: Input should be 'clinical', 'paper', 'sobol'"),
         ("generate cluster.workers=0", "cluster.workers"),
         ("generate cluster=cloud", "not one of processes, scheduler, slurm, threads"),
         ("run patient=nobody.yaml", "nobody.yaml does not exist"),

@@ -84,7 +84,7 @@ class DataSettings(CampaignSettings):
 class GenerateSettings(DataSettings):
     problem: ProblemPath | None = key(None, f"in place of the paper's model: {_PROBLEM}")
     samples: Samples | None = key(None, f"{DEFAULT_SAMPLES}, or every row of a table")
-    design: CerebralDesign | ProblemDesign | None = key(
+    design: Literal[CerebralDesign, ProblemDesign] | None = key(
         None, "clinical, or paper; for a problem sobol, or random or table"
     )
     table: ExistingPath | None = key(None, "a problem's parameters, with a row for each run")
