@@ -26,23 +26,25 @@ SITES = ["aortic_arch_I", "common_carotid_R", "radial_R@1.0", "renal_L", "femora
 MEANS = [f"{site}.{kind}" for site in SITES for kind in ("flow_ml_min", "pressure_mmhg")]
 PRESSURE_WAVES = [f"{site}.pressure_wave_mmhg" for site in SITES]
 FLOW_WAVES = [f"{site}.flow_wave_ml_min" for site in SITES]
-# With the most that each may cost, in runs of the built-in batch.
+# With the problem's error_percent, and the most that it may cost in runs of the built-in batch.
 CASES = {
-    "Means": (MEANS, 3),
-    "Pressure waves": (PRESSURE_WAVES, 12),
-    "Pressure and flow waves": (PRESSURE_WAVES + FLOW_WAVES, 12),
+    "Means": (MEANS, 1.0, 3),
+    "Pressure waves": (PRESSURE_WAVES, 1.0, 12),
+    "Pressure and flow waves": (PRESSURE_WAVES + FLOW_WAVES, 1.0, 12),
+    "The same at error_percent 1.5": (PRESSURE_WAVES + FLOW_WAVES, 1.5, 12),
 }
 FINE = hemosim.Resolution(steps=8000, cell_ms=1.0, tolerance_mmhg=0.001, warm_up=True)
 ROWS = 2048
 CHECKED_ROWS = 64
 
 
-def adan56(outputs: list[str]) -> hemosim.Problem:
+def adan56(outputs: list[str], error_percent: float = 1.0) -> hemosim.Problem:
     return hemosim.Problem(
         SHARED / "benchmarks" / "adan56" / "adan56.yaml",
         PARAMETERS,
         outputs,
         stenoses={"renal": {"vessel": "renal_L", "ratio_percent": 60}},
+        error_percent=error_percent,
     )
 
 
@@ -52,8 +54,8 @@ def for_surrogate() -> hemosim.Problem:
 
 
 def measure(case: str, seed: int, built_in_ms: float) -> None:
-    outputs, most = CASES[case]
-    problem = adan56(outputs)
+    outputs, error_percent, most = CASES[case]
+    problem = adan56(outputs, error_percent)
     problem.solve(problem.sample(2), resolution=FINE)  # loads a kernel
     started = time.perf_counter()
     resolution = problem.resolution()
