@@ -129,3 +129,9 @@ def test_a_problems_data_set_opens_and_can_be_extended(hemosim_cli, tmp_path):
     shutil.copytree(stored / "dataset.zarr", tmp_path / "dataset.zarr")
     hemosim_cli("generate", f"problem={stored / 'problem.yaml'}", "samples=16", f"out={tmp_path}")
     np.testing.assert_array_equal(Store(tmp_path).load()["waves"][:8], old["waves"])
+
+
+def test_a_problems_surrogate_opens_and_stands_in_for_it():
+    stored = FORMAT_1.with_name("format-2")
+    solve = surrogate.solver_for(hemosim.load_problem(stored / "problem.yaml"), stored)
+    np.testing.assert_allclose(solve([[14], [25]])["a.pressure_mmhg"], [70, 125], rtol=0.01)

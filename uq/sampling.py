@@ -3,6 +3,7 @@
 Stored results name their seed, so the points that a seed gives must never change.
 """
 
+import gc
 import math
 import warnings
 from collections.abc import Sequence
@@ -16,6 +17,24 @@ from hemosim.network import Array
 SCRAMBLES = 16  # chosen: enough for a standard error, while each scramble stays long and even
 
 Seed = int | Sequence[int] | np.random.Generator
+
+
+def _load_direction_numbers() -> None:
+    """SciPy reads them on first use, and if that goes wrong it draws from an empty table.
+
+    So they are read on import, which one thread does alone. Reading parses a header, and in Python
+    3.11 that fails if a collection of garbage lets another thread parse meanwhile.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        qmc.Sobol(1)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+_load_direction_numbers()
 
 
 def random_points(count: int, dimensions: int, seed: Seed) -> Array:

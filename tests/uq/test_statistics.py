@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from SALib.analyze.sobol import analyze
@@ -119,3 +122,13 @@ def test_distributions_of_a_measurement():
         [0.5, 1.2], rel=1e-3
     )
     assert quantity.cut == pytest.approx(0.3 / 1.4)
+
+
+def test_no_thread_has_to_read_sobols_direction_numbers():
+    """SciPy prints an error in reading them, and goes on with a table that it never filled."""
+    program = (
+        "import numpy; from uq import sampling; numpy.load = None\n"
+        "print(sorted((sampling.sobol_points(8, 40, 0)[:, -1] * 8).astype(int).tolist()))"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (run.stdout.strip(), run.stderr) == (str(list(range(8))), "")

@@ -91,7 +91,8 @@ def test_another_function_or_range_is_never_mixed_in(study, hemosim_cli, tmp_pat
     out = f"out={tmp_path / 'out'}"
     for command in ("generate", "restenosis"):
         assert "hemosim: simulator:" in hemosim_cli(command, out, status=1).err
-    assert "not of the circulation" in hemosim_cli("train", out, status=1).err
+    replay = ("simulate", f"data={tmp_path / 'out'}", "sample=0", f"out={tmp_path / 'replay'}")
+    assert "not of the circulation" in hemosim_cli(*replay, status=1).err
 
 
 def test_a_worker_runs_no_other_version_than_the_drivers(tmp_path):
