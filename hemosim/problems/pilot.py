@@ -37,6 +37,7 @@ CELLS_SHARE = 0.6  # of the error; cells converge faster than steps, and so take
 MARGIN = 1.05  # so that the next try does not fall just short
 MAX_TRIES = 12
 MAX_STEPS = 20_000
+SLOW_STEPS = 3000  # from here on, a try of ADAN56 takes over ten seconds
 HOPELESS_STEPS = 400
 # An output near zero has its error counted against these shares of its size in the other rows, and
 # of the largest output of its kind.
@@ -144,6 +145,12 @@ def choose(
         trial = trial.refined(*_refinements(of_steps, of_cells, total, error_percent))
         if trial.steps > MAX_STEPS:
             break
+        if trial.steps > SLOW_STEPS:
+            message = (
+                "%s: %s errs by %.2g %%, so %d steps a beat are tried; this may take minutes. %s"
+            )
+            advice = "A larger error_percent is quicker"
+            log.warning(message, source, worst, total, trial.steps, advice)
     raise HemosimError(
         f"{source}: error_percent: {worst} still errs by {max(total, of_steps, of_cells):.3g} % at "
         f"the finest resolution that is tried; allow more than {error_percent:g}, or leave that output out"
