@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hemosim.errors import InputError, listing
 from hemosim.io.atomic import write_json
-from hemosim.io.named_rows import Rows, column_names, in_order
+from hemosim.io.named_rows import Rows, as_array, column_names
 from hemosim.io.versioned import read_json
 from hemosim.network import Array
 from surrogate import model_files, weight_files
@@ -101,12 +101,7 @@ class Emulator:
         return inputs
 
     def _as_inputs(self, rows: Rows) -> Array:
-        try:
-            inputs = np.array(in_order(rows, self.names, "rows", "model.names"), float, ndmin=2)
-        except InputError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise InputError(f"rows: not an array of numbers: {error}") from None
+        inputs = as_array(rows, self.names, "rows", "model.names")
         if inputs.ndim != 2 or inputs.shape[1] != len(self.names):
             raise InputError(
                 f"rows: expected shape (n, {len(self.names)}), for {listing(self.names)}; "

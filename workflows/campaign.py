@@ -45,6 +45,10 @@ def describe(reasons: Counter[str]) -> str:
     return ", ".join(parts) or "none"
 
 
+def fate_of_rejected(data: Store) -> str:
+    return "kept with their status" if data.keeps_failures else "drawn again"
+
+
 def hopeless(accepted: int, reasons: Counter[str]) -> HemosimError:
     return HemosimError(
         f"nearly all draws are rejected ({accepted} accepted; {describe(reasons)}); check the "
@@ -137,7 +141,7 @@ def fill(
         leftover.unlink(missing_ok=True)
     with folder.publishing() as draft:
         reasons = _list_rejected(draft / REJECTED, data, plan)
-    fate = "kept with their status" if data.keeps_failures else "drawn again"
+    fate = fate_of_rejected(data)
     print(f"Data set: {data.path} ({data.samples} samples; {fate}: {describe(reasons)})")
 
 

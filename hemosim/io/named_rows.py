@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hemosim.errors import InputError, suggestion
 
@@ -43,6 +43,16 @@ def in_order(values: Any, expected: Sequence[str], label: str, names_in: str = "
     _check_names(names, expected, label, names_in)
     columns = [np.asarray(values[name], float) for name in expected]
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+def as_array(rows: Rows, expected: Sequence[str], label: str, names_in: str) -> NDArray[np.float64]:
+    """`in_order`, as numbers in at least two dimensions."""
+    try:
+        return np.array(in_order(rows, expected, label, names_in), float, ndmin=2)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{label}: not an array of numbers: {error}") from None
 
 
 def _is_data_array(values: object) -> bool:

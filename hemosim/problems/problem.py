@@ -18,7 +18,7 @@ from hemosim.anatomy import Anatomy
 from hemosim.errors import InputError, listing
 from hemosim.formats import load_network
 from hemosim.formats.elements import with_elements
-from hemosim.io.named_rows import Rows, column_names, in_order
+from hemosim.io.named_rows import Rows, as_array, column_names
 from hemosim.io.schema import Strict, validated
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
@@ -211,12 +211,7 @@ class Problem(BatchProblem):
         every = [each.name for each in self.all_parameters]
         given = set(column_names(rows))
         expected = [name for name in every if name in self.parameters or name in given]
-        try:
-            array = np.array(in_order(rows, expected, label, "problem.names"), float, ndmin=2)
-        except InputError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{label}: not an array of numbers: {error}") from None
+        array = as_array(rows, expected, label, "problem.names")
         names = every if array.shape[-1] == len(every) else expected
         if array.ndim != 2 or array.shape[1] != len(names):
             raise InputError(

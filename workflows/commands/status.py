@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from hemosim.errors import InputError
 from workflows import progress, store
-from workflows.campaign import describe
+from workflows.campaign import describe, fate_of_rejected
 from workflows.folder import Folder
 from workflows.progress import StageState
 from workflows.settings.commands import CommandSettings
@@ -49,7 +49,7 @@ def _data_set_lines(data: store.Store, saved: StageState | None, running: bool) 
     )
     state["done"] = tally.done
     state["total"] = data.samples
-    fate = "kept with their status" if data.keeps_failures else "drawn again"
+    fate = fate_of_rejected(data)
     lines = [
         _line("generate", state, running, tally.failed.total()),
         f"{'':9}rejected and {fate}: {describe(tally.rejected)}",
