@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # what editors and type checkers see
     from hemosim.cerebral.circulation import solve
-    from hemosim.cerebral.variables import INPUTS, OUTPUTS, typical_inputs
+    from hemosim.cerebral.variables import BED_OUTPUTS, INPUTS, OUTPUTS, PATH_INPUTS, typical_inputs
     from hemosim.errors import InputError, Rejected
     from hemosim.formats import load_network
     from hemosim.network import Network
@@ -18,8 +18,10 @@ if TYPE_CHECKING:  # what editors and type checkers see
 
 __version__ = "0.1.0"
 __all__ = [
+    "BED_OUTPUTS",
     "INPUTS",
     "OUTPUTS",
+    "PATH_INPUTS",
     "InputError",
     "Network",
     "Problem",

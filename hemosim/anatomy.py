@@ -28,6 +28,15 @@ VESSEL_FIELDS = (
 )
 
 
+def tapered_radius(
+    network: Network, start: Array | float, end: Array | float, position: Array
+) -> Array:
+    """At a share `position` of the way along vessels with these radii at their ends."""
+    if network.linear_taper:
+        return start + (end - start) * position
+    return np.asarray(start * np.exp(np.log(end / start) * position))
+
+
 @dataclass(frozen=True)
 class Anatomy:
     """Arrays have a row for each sample. Those from `reference_pressure` on may have one row for all.
@@ -90,10 +99,7 @@ class Anatomy:
         """Area A0 and stiffness beta at fractions `position` along `vessels`, as (sample, point)."""
         start = self.radius_start[:, vessels]
         end = self.radius_end[:, vessels]
-        if self.network.linear_taper:
-            radius = start + (end - start) * position
-        else:
-            radius = start * np.exp(np.log(end / start) * position)
+        radius = tapered_radius(self.network, start, end, position)
         stiffness = (
             self.wall_a[:, vessels] * np.exp(self.wall_a_rate[:, vessels] * radius)
             + self.wall_b[:, vessels] * np.exp(self.wall_b_rate[:, vessels] * radius)

@@ -27,11 +27,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hemosim import units
+from hemosim.cerebral import variables
 from hemosim.cerebral.designs import Domain
 from hemosim.cerebral.steady import Columns, SteadyModel, kernels
 from hemosim.network import Array
 from surrogate.recipe import Recipe
-from surrogate.regressor import ARTERIES, CHUNK, OUTPUTS, Regressor, as_float32, linear_layer
+from surrogate.regressor import CHUNK, Regressor, as_float32, linear_layer
 from surrogate.splits import Samples
 
 PRESSURE_WEIGHT = 2.0  # chosen: the mL/min of flow error that count as much as 1 mmHg
@@ -53,7 +54,7 @@ class _Linearisation(NamedTuple):
 
 def _part_widths(steady: SteadyModel) -> tuple[int, ...]:
     links, nodes = steady.incidence.shape
-    return steady.features, links, links, kernels.PRESSURES, 1, nodes**2, OUTPUTS
+    return steady.features, links, links, kernels.PRESSURES, 1, nodes**2, len(steady.output_names)
 
 
 class GuidedMlp(Regressor):
@@ -65,6 +66,7 @@ class GuidedMlp(Regressor):
     incidence: Tensor  # B
     middles: Tensor  # M
     loss_weights: Tensor
+    flow_outputs: Tensor  # from the links' flows [mL/s] to those that are outputs [mL/min]
 
     def __init__(self, recipe: Recipe, steady: SteadyModel) -> None:
         super().__init__(steady.features)
@@ -77,11 +79,14 @@ class GuidedMlp(Regressor):
         self.steady = steady
         self.part_widths = _part_widths(steady)
 
-        is_flow = np.arange(OUTPUTS) < ARTERIES
+        flow_outputs = np.zeros((len(steady.links), len(steady.output_names)))
+        flow_outputs[steady.flow_links, steady.flow_columns] = 1 / units.ML_MIN
+        is_flow = flow_outputs.sum(axis=0) > 0
         constants = {
             "incidence": steady.incidence,
             "middles": steady.middles,
-            "loss_weights": np.where(is_flow, 1.0, PRESSURE_WEIGHT),
+            "loss_weights": np.where(is_flow, 1.0, PRESSURE_WEIGHT) / len(is_flow),
+            "flow_outputs": flow_outputs,
         }
         for name, value in constants.items():
             # Buffers move to the device with the weights. These need no place in the weight file.
@@ -145,13 +150,14 @@ class GuidedMlp(Regressor):
         pressure = shift * batch.shift_scale
         pressure = pressure + batch.drain_resistance * flow[:, -1:]  # the supply is the last link
         pressure = pressure - node_fall @ self.middles.T  # dp
-        flow_ml_min = flow[:, :ARTERIES] / units.ML_MIN
-        return batch.steady_error + torch.cat([flow_ml_min, pressure], 1)
+        errors = batch.steady_error + flow @ self.flow_outputs
+        errors[:, variables.PRESSURES] += pressure
+        return errors
 
     def loss(self, rows: Tensor) -> Tensor:
         """The weighted mean absolute error."""
         mae = self.errors(rows).abs().mean(0)
-        return (mae @ self.loss_weights) / OUTPUTS
+        return mae @ self.loss_weights
 
     def _corrections(self, features: Columns) -> Columns:
         """The steady model has a column for each sample, where torch has a row."""

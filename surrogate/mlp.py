@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hemosim.cerebral.designs import Domain
 from hemosim.network import Array
 from surrogate.recipe import Recipe
-from surrogate.regressor import INPUTS, OUTPUTS, Regressor, as_float32, linear_layer
+from surrogate.regressor import Regressor, as_float32, linear_layer
 from surrogate.splits import Samples
 
 
@@ -22,18 +22,19 @@ class Mlp(Regressor):
     output_mean: Tensor
     output_sd: Tensor
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(INPUTS)
+    def __init__(self, recipe: Recipe, inputs: int, outputs: int) -> None:
+        super().__init__(inputs)
+        self.input_count = inputs
         generator = torch.Generator().manual_seed(recipe.seed)
-        sizes = [INPUTS] + [recipe.width] * recipe.depth
+        sizes = [inputs] + [recipe.width] * recipe.depth
         self.layers = nn.Sequential()
-        for inputs, outputs in pairwise(sizes):
-            self.layers.append(linear_layer(inputs, outputs, generator))
-            self.layers.append(nn.BatchNorm1d(outputs))
+        for before, after in pairwise(sizes):
+            self.layers.append(linear_layer(before, after, generator))
+            self.layers.append(nn.BatchNorm1d(after))
             self.layers.append(nn.ReLU())
-        self.layers.append(linear_layer(recipe.width, OUTPUTS, generator))
-        self.register_buffer("output_mean", torch.zeros(OUTPUTS))
-        self.register_buffer("output_sd", torch.ones(OUTPUTS))
+        self.layers.append(linear_layer(recipe.width, outputs, generator))
+        self.register_buffer("output_mean", torch.zeros(outputs))
+        self.register_buffer("output_sd", torch.ones(outputs))
 
     def rows(self, samples: Samples) -> Tensor:
         return as_float32(np.hstack([samples.inputs, samples.outputs]))
@@ -41,7 +42,7 @@ class Mlp(Regressor):
     def fit_scaling(self, rows: Tensor, domain: Domain) -> None:
         self.centre = as_float32(domain.high + domain.low) / 2
         self.spread = as_float32(domain.high - domain.low) / 2
-        self.output_sd, self.output_mean = torch.std_mean(rows[:, INPUTS:], dim=0)
+        self.output_sd, self.output_mean = torch.std_mean(rows[:, self.input_count :], dim=0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         scaled = (inputs - self.centre) / self.spread
@@ -49,8 +50,8 @@ class Mlp(Regressor):
         return standardised * self.output_sd + self.output_mean
 
     def errors(self, rows: Tensor) -> Tensor:
-        predicted = self.forward(rows[:, :INPUTS])
-        return predicted - rows[:, INPUTS:]
+        predicted = self.forward(rows[:, : self.input_count])
+        return predicted - rows[:, self.input_count :]
 
     def loss(self, rows: Tensor) -> Tensor:
         """The mean squared error of the standardised outputs."""

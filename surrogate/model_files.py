@@ -8,7 +8,8 @@ from hemosim.errors import InputError
 from hemosim.io.versioned import read_json
 
 SHIPPED = Path(__file__).parent / "shipped"
-FORMAT_VERSION = 1  # of the cerebral model's surrogates
+FORMAT_VERSION = 2  # of the cerebral model's surrogates
+PAPER_VERSION = 1  # of those without the paths
 # Of any other data set's. Release 0.1.0 reads only the version, so this one starts at 2.
 EMULATOR_FORMAT = "hemosim emulator"
 EMULATOR_VERSION = 2

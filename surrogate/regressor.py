@@ -8,9 +8,6 @@ from hemosim.cerebral.designs import Domain
 from hemosim.network import Array
 from surrogate.splits import Samples
 
-INPUTS = len(variables.INPUTS)
-OUTPUTS = len(variables.OUTPUTS)
-ARTERIES = len(variables.ARTERIES)  # the outputs are a flow for each, and then the pressures
 # Samples handled at once. They fit the cache; the strides of a power of two would collide in it.
 CHUNK = 2040
 VALIDATION_BATCH = 8192  # chosen; it only bounds the memory
@@ -85,7 +82,7 @@ class Regressor(Trainable):
         mae = errors.abs().mean(0)
         unexplained = errors.square().mean(0) / as_float32(samples.outputs.var(axis=0))
         return {
-            "flow_mae_ml_min": float(mae[:ARTERIES].mean()),
-            "pressure_mae_mmhg": float(mae[ARTERIES:].mean()),
+            "flow_mae_ml_min": float(mae[variables.FLOWS].mean()),
+            "pressure_mae_mmhg": float(mae[variables.PRESSURES].mean()),
             "r2": 1.0 - float(unexplained.mean()),
         }

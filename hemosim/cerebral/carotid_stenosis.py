@@ -6,11 +6,7 @@ from hemosim import units
 from hemosim.cerebral import variables
 from hemosim.network import Array, Network
 from hemosim.physics import stenosis
-from hemosim.physics.stenosis import DEFAULT_LENGTH_MM, KU
-
-# Chosen far beyond shut, to keep single precision finite.
-MAX_RESISTANCE = 1e9  # mmHg s/mL
-MAX_LOSS = 1e16  # mmHg s^2/mL^2
+from hemosim.physics.stenosis import DEFAULT_LENGTH_MM, KU, MAX_LOSS, MAX_RESISTANCE
 
 
 def coefficients(inputs: Array, network: Network) -> tuple[Array, Array, Array]:

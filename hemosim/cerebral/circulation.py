@@ -1,22 +1,24 @@
-"""`solve`: from the 60 inputs to the mean flows and pressures of the closed loop."""
+"""`solve`: from the inputs to the mean flows and pressures of the closed loop."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from hemosim import units
 from hemosim.anatomy import Anatomy, as_drawn
-from hemosim.cerebral import carotid_stenosis, variables
+from hemosim.cerebral import carotid_stenosis, paths, variables
+from hemosim.cerebral.paths import circle_outlets
 from hemosim.errors import InputError
 from hemosim.formats import load_network
 from hemosim.io.named_rows import Rows
 from hemosim.narrowings import narrowing_notes
 from hemosim.network import Array, Network
 from hemosim.problems.batch import BatchProblem
-from hemosim.problems.outputs import parse_output
+from hemosim.problems.outputs import Beat, Output, parse_output
 from hemosim.problems.result import Result
 from hemosim.schemes import DEFAULT_SCHEME, scheme_named
 from hemosim.schemes.resolution import Resolution
+from hemosim.schemes.solution import Probe
 
 # A scheme's usual steps a beat are verified for our own network only; with another heart rate they
 # err tenfold. So an edited network gets at least this many.
@@ -39,16 +41,14 @@ def _observed(network: Network) -> list[int]:
     return [network.index(name) for name in [*variables.ARTERIES, "arm"]]
 
 
-def circle_outlets(network: Network) -> list[int]:
-    """Where the six outlets of the circle of Willis are among the network's."""
-    terminals = [network.names[outlet.vessel] for outlet in network.outlets]
-    if missing := [name for name in variables.OUTLETS if name not in terminals]:
-        raise InputError(f"{network.source}: the cerebral model needs an outlet on {missing[0]}")
-    return [terminals.index(name) for name in variables.OUTLETS]
-
-
 def anatomy_of(inputs: Array, network: Network) -> Anatomy:
-    """The network at each sample's age, with the inputs laid over it."""
+    """The network at each sample's age, with the inputs laid over it, and any paths added."""
+    if variables.has_paths(inputs):
+        return paths.open_paths(_paper_anatomy(inputs, paths.add_paths(network)), inputs)
+    return _paper_anatomy(inputs, network)
+
+
+def _paper_anatomy(inputs: Array, network: Network) -> Anatomy:
     anatomy = as_drawn(network, inputs[:, variables.AGE])
     arteries = _observed(network)[:-1]
     circle = circle_outlets(network)
@@ -96,11 +96,28 @@ def resolution_for_means(network: Network, scheme: str) -> Resolution:
     return replace(usual, steps=max(usual.steps, EDITED_NETWORK_STEPS))
 
 
-class CerebralProblem(BatchProblem):
-    """The paper's model. Its ranges and rules for drawing inputs are in `designs`."""
+@dataclass(frozen=True)
+class _BedFlow(Output):
+    """The mean flow through an outlet, from its artery and from any links."""
 
-    def __init__(self, network: Network) -> None:
+    outlet: int
+
+    def value(self, beat: Beat, points: int) -> Array:
+        return beat.solution.outlet_flow[:, self.outlet] / units.ML_MIN
+
+
+class CerebralProblem(BatchProblem):
+    """The paper's model, with or without `paths`. Its rules for drawing inputs are in `designs`."""
+
+    def __init__(self, network: Network, with_paths: bool = False) -> None:
         outputs = [parse_output(name, network) for name in variables.OUTPUTS]
+        if with_paths:
+            beds = paths.bed_outlets(paths.add_paths(network))
+            anywhere = Probe(network.index("ba"))
+            outputs += [
+                _BedFlow(name, anywhere, "flow_ml_min", outlet)
+                for name, outlet in zip(variables.BED_OUTPUTS, beds, strict=True)
+            ]
         super().__init__(network, outputs, accept={})
 
     def as_rows(self, rows: Rows) -> Array:
@@ -114,8 +131,8 @@ class CerebralProblem(BatchProblem):
 
 
 @lru_cache(maxsize=4)
-def problem_on(network: Network) -> CerebralProblem:
-    return CerebralProblem(network)
+def problem_on(network: Network, with_paths: bool = False) -> CerebralProblem:
+    return CerebralProblem(network, with_paths)
 
 
 def solve(
@@ -124,5 +141,10 @@ def solve(
     scheme: str = DEFAULT_SCHEME,
     resolution: Resolution | None = None,
 ) -> Result:
-    """Run each row of `inputs` to its periodic state, on one core and without the GIL."""
-    return problem_on(as_closed_loop(network)).solve(inputs, scheme, resolution)
+    """Run each row of `inputs` to its periodic state, on one core and without the GIL.
+
+    Rows of 60 inputs give 45 outputs. With the 30 of `PATH_INPUTS` they give `BED_OUTPUTS` too.
+    """
+    network = as_closed_loop(network)
+    rows = variables.as_inputs(inputs)
+    return problem_on(network, variables.has_paths(rows)).solve(rows, scheme, resolution)

@@ -1,11 +1,12 @@
-"""Sampling designs for the 60 inputs.
+"""Sampling designs for the cerebral model's inputs.
 
 A draw depends on the seed, its sample number and its attempt alone, so any part of a data set can
 be made, extended or replayed by itself. So the order in which random numbers are used is part of
 a design.
 
 The design `paper` is Table 2 of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996. The design
-`clinical` is ours: its shares and ranges are chosen to cover patients, not fitted to a population.
+`clinical` is ours, and `collateral` adds the inputs of `paths` to it. Their shares and ranges are
+chosen to cover patients, not fitted to a population.
 """
 
 from dataclasses import dataclass
@@ -29,17 +30,22 @@ SampleNumbers = NDArray[np.integer]
 
 @dataclass(frozen=True)
 class Domain:
-    """A box of inputs. An intact carotid is inside whatever the bounds on a stenosis are."""
+    """A box of inputs. An intact carotid is inside whatever the bounds on a stenosis are.
+
+    Inputs that a row or the box lacks are shut paths.
+    """
 
     low: Array
     high: Array
 
     def contains(self, inputs: Array) -> NDArray[np.bool_]:
-        inside = (inputs >= self.low) & (inputs <= self.high)
+        shared = min(inputs.shape[1], len(self.low))
+        inputs, beyond = np.split(inputs, [shared], axis=1)
+        inside = (inputs >= self.low[:shared]) & (inputs <= self.high[:shared])
         intact = variables.intact(inputs)
         inside[:, variables.DISTAL] |= intact
         inside[:, variables.KT] |= intact
-        return np.asarray(inside.all(axis=1))
+        return np.asarray(inside.all(axis=1) & ~beyond.any(axis=1))
 
 
 def _domain(name: str, others: list[tuple[float, float]]) -> Domain:
@@ -64,6 +70,15 @@ DOMAINS = {
         + [(0.5, 2), (25, 90)],
     ),
 }
+# Conductances from a twentieth of the usual 1 / 60 up to that of the one simulated case of wide
+# leptomeningeal links that we know, 1 / 2.3 [mL/(s mmHg)].
+CONDUCTANCE_RANGE = (0.0008, 0.45)
+CEREBELLAR_RANGE = (0.002, 0.12)  # a tenth of the usual, to a bed that is dilated at low pressure
+_MOST_OF_PATHS = np.repeat([CONDUCTANCE_RANGE[1], CEREBELLAR_RANGE[1], 100], [6, 2, 22])
+DOMAINS["collateral"] = Domain(
+    np.concatenate([DOMAINS["clinical"].low, np.zeros(len(variables.PATH_INPUTS))]),
+    np.concatenate([DOMAINS["clinical"].high, _MOST_OF_PATHS]),
+)
 # Poiseuille's resistance of 40 mm at 2.9 mm across, from the footnote of the paper's Table 2.
 PAPER_RESISTANCE = 0.812
 
@@ -87,6 +102,16 @@ OCCLUDED_OR_TIGHT_SHARE = 0.7
 TIGHT_THROAT = 0.4  # at most, as a share of the distal diameter
 LONGEST_STENOSIS_MM = 60.0
 LONGEST_OCCLUSION_MM = 600.0  # longer than the artery, to shut a throat of ABSENT_MM further
+
+# The collateral design's shares.
+SHUT_SHARE = 0.3  # every path is shut, as in the paper's model
+USUAL_CONDUCTANCES = (0.003, 0.08)  # of the others, most lie here
+USUAL_SHARE = 0.8
+SHUT_LINK_CHANCE = 0.08
+LESIONED_SHARE = 0.4  # of the samples with paths; in those, each artery has a lesion by this chance
+LESION_CHANCE = 0.07
+OCCLUDED_LESION_SHARE = 0.25
+PATH_STREAM = 2**32  # added to the attempt, for random numbers that `clinical` does not use
 
 
 class _Uniforms:
@@ -117,6 +142,10 @@ def _uniform_table(seed: int, samples: SampleNumbers, attempt: int) -> Array:
     return np.concatenate(tables)
 
 
+def has_paths(design: str) -> bool:
+    return len(DOMAINS[design].low) == len(variables.ALL_INPUTS)
+
+
 def scenarios(samples: SampleNumbers) -> NDArray[np.int8]:
     """Each sample's place in SCENARIOS. They take turns, so any part of a data set has all four."""
     return (samples % len(SCENARIOS)).astype(np.int8)
@@ -129,7 +158,7 @@ def draw(
     table = _uniform_table(seed, samples, attempt)
     stenosed = _STENOSED[scenarios(samples)]
     inputs = _table_2(_Uniforms(table))
-    if design == "clinical":
+    if design != "paper":
         # The last column is never handed out, so it can pick the part of the mixture.
         past_paper = table[:, -1] - PAPER_SHARE
         wide = (past_paper >= 0) & (past_paper < WIDE_SHARE)
@@ -137,7 +166,27 @@ def draw(
         inputs[wide] = _wide(_Uniforms(table[wide]), network)
         inputs[patient] = _patients(_Uniforms(table[patient]), stenosed[patient], network)
     variables.make_intact(inputs, ~stenosed)
+    if has_paths(design):
+        table = _uniform_table(seed, samples, attempt + PATH_STREAM)
+        return np.hstack([inputs, _paths(_Uniforms(table))])
     return inputs
+
+
+def _paths(uniforms: _Uniforms) -> Array:
+    """The path inputs."""
+    links = len(variables.LINKED_PATHS)
+    usual = uniforms.log_between(*USUAL_CONDUCTANCES, links)
+    wide = uniforms.log_between(*CONDUCTANCE_RANGE, links)
+    conductances = np.where(uniforms.between() < USUAL_SHARE, usual, wide)
+    conductances *= uniforms.between(count=links) > SHUT_LINK_CHANCE
+    cerebellar = uniforms.log_between(*CEREBELLAR_RANGE, len(variables.CEREBELLAR_BEDS))
+
+    arteries = len(variables.ARTERIES)
+    occluded = uniforms.between(count=arteries) < OCCLUDED_LESION_SHARE
+    lesions = np.where(occluded, 100.0, uniforms.between(20, 100, arteries))
+    lesions *= uniforms.between(count=arteries) < LESION_CHANCE
+    lesions *= uniforms.between() < LESIONED_SHARE
+    return np.hstack([conductances, cerebellar, lesions]) * (uniforms.between() > SHUT_SHARE)
 
 
 def _box(uniforms: _Uniforms, domain: Domain) -> Array:

@@ -1,6 +1,7 @@
-"""The 60 inputs and 45 outputs of the cerebral model: names, positions and ranges.
+"""The inputs and outputs of the cerebral model: names, positions and ranges.
 
-They are those of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996.
+The 60 inputs and 45 outputs are those of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996. A row
+may go on with the 30 inputs of `paths`, and its outputs then go on with the flows of the 8 beds.
 """
 
 from collections.abc import Mapping, Sequence
@@ -43,6 +44,26 @@ OUTPUTS = [
     *(f"{artery}.flow_ml_min" for artery in ARTERIES),
     *(f"{artery}.pressure_mmhg" for artery in [*ARTERIES, "arm"]),
 ]
+
+# Each joins the bed or the end of one artery to that of another.
+LINKED_PATHS = {
+    "r_aca_mca": ("r_a2", "r_mca"),
+    "l_aca_mca": ("l_a2", "l_mca"),
+    "r_pca_mca": ("r_p2", "r_mca"),
+    "l_pca_mca": ("l_p2", "l_mca"),
+    "r_ophthalmic": ("r_cca", "r_ica1"),
+    "l_ophthalmic": ("l_cca", "l_ica1"),
+}
+CEREBELLAR_BEDS = ["lower_cerebellum", "upper_cerebellum"]
+BEDS = [*OUTLETS, *CEREBELLAR_BEDS]
+PATH_INPUTS = [
+    *(f"{path}.conductance" for path in [*LINKED_PATHS, *CEREBELLAR_BEDS]),
+    *(f"{artery}.lesion_percent" for artery in ARTERIES),
+]
+BED_OUTPUTS = [f"{bed}.bed_ml_min" for bed in BEDS]
+ALL_INPUTS = [*INPUTS, *PATH_INPUTS]
+ALL_OUTPUTS = [*OUTPUTS, *BED_OUTPUTS]
+
 VISCOSITY = 0.0047 * units.PA  # of our network's blood, for work that comes before any network
 
 # Positions among the inputs.
@@ -52,6 +73,12 @@ RESISTANCES = slice(44, 50)  # mmHg s/mL
 STENOSES = slice(50, 58)
 SCALE = 58  # of every outlet's resistance outside the circle of Willis
 AGE = 59
+PAPER_INPUTS = slice(0, 60)
+CONDUCTANCES = slice(60, 68)  # mL/(s mmHg)
+LEPTOMENINGEAL = slice(60, 64)
+OPHTHALMIC = slice(64, 66)
+CEREBELLAR = slice(66, 68)
+LESIONS = slice(68, 90)  # 100 is an occlusion
 CAROTID_DIAMETERS = [ARTERIES.index(name) for name in CAROTIDS]
 
 # Each of STENOSIS_FIELDS, for the right side and then the left.
@@ -64,6 +91,8 @@ KT = slice(53, 58, 4)
 FLOWS = slice(0, 22)
 PRESSURES = slice(22, 45)
 ARM = 44
+PAPER_OUTPUTS = slice(0, 45)
+BED_FLOWS = slice(45, 53)
 OUTLET_FLOWS = [ARTERIES.index(name) for name in OUTLETS]
 
 # Of the flow to the brain: ACA 12 %, MCA 21 % and PCA 8 % a side (Zarrinkoob et al. 2015).
@@ -72,10 +101,12 @@ OUTLET_SHARES = np.array([12, 12, 21, 21, 8, 8]) / 82
 TYPICAL_BRAIN_RESISTANCE = 5.3
 
 # An input has a physical meaning if _LOWEST <= value < _TOO_HIGH.
-_LOWEST = np.full(len(INPUTS), np.finfo(float).tiny)
+_LOWEST = np.full(len(ALL_INPUTS), np.finfo(float).tiny)
 _LOWEST[VISCOUS] = _LOWEST[RATIO] = _LOWEST[KT] = 0.0  # as in an intact carotid
-_TOO_HIGH = np.full(len(INPUTS), np.inf)
+_LOWEST[CONDUCTANCES] = _LOWEST[LESIONS] = 0.0
+_TOO_HIGH = np.full(len(ALL_INPUTS), np.inf)
 _TOO_HIGH[RATIO] = 100.0
+_TOO_HIGH[LESIONS] = np.nextafter(100.0, np.inf)
 _ROWS_PER_CHECK = 4096  # so that they fit the CPU's cache
 
 
@@ -100,33 +131,57 @@ def typical_inputs() -> Array:
 
 
 def as_inputs(inputs: Inputs) -> Array:
-    """`inputs` as an (n, 60) array, refusing values that have no physical meaning."""
-    try:
-        ordered = named_rows.in_order(inputs, INPUTS, "inputs", names_in="hemosim.INPUTS")
-        array = np.ascontiguousarray(np.atleast_2d(ordered), float)
-    except InputError:  # a ValueError too, whose message is already the right one
-        raise
-    except (TypeError, ValueError) as error:
-        raise InputError(f"inputs: not an array of numbers: {error}") from None
-    if array.ndim != 2 or array.shape[1] != len(INPUTS):
-        raise InputError(f"inputs: expected shape (n, {len(INPUTS)}), not {array.shape}")
+    """`inputs` as an (n, 60) or (n, 90) array, refusing values that have no physical meaning.
+
+    Among named inputs, a path that is not named is shut.
+    """
+    named_paths = [str(name) for name in named_rows.names_of(inputs) if name in PATH_INPUTS]
+    names = [*INPUTS, *dict.fromkeys(named_paths)]
+    array = named_rows.as_array(inputs, names, "inputs", names_in="hemosim.INPUTS", copy=None)
+    if named_paths and array.shape[1:] == (len(names),):
+        given = array
+        array = np.zeros((len(given), len(ALL_INPUTS)))
+        array[:, [ALL_INPUTS.index(name) for name in names]] = given
+    if array.ndim != 2 or array.shape[1] not in (len(INPUTS), len(ALL_INPUTS)):
+        raise InputError(
+            f"inputs: expected shape (n, {len(INPUTS)}), not {array.shape}. "
+            f"With hemosim.PATH_INPUTS it is (n, {len(ALL_INPUTS)})"
+        )
     _check_ranges(array)
-    return array
+    return np.ascontiguousarray(array)
 
 
 def _check_ranges(inputs: Array) -> None:
+    width = inputs.shape[1]
     for first in range(0, len(inputs), _ROWS_PER_CHECK):
         rows = inputs[first : first + _ROWS_PER_CHECK]
-        valid = (rows >= _LOWEST) & (rows < _TOO_HIGH)
+        valid = (rows >= _LOWEST[:width]) & (rows < _TOO_HIGH[:width])
         if valid.all():
             continue
         row, column = np.argwhere(~valid)[0]
         lower = "above 0" if _LOWEST[column] else "at least 0"
         upper = "below 100" if _TOO_HIGH[column] == 100 else "finite"
+        if column >= LESIONS.start:
+            upper = "at most 100"
         raise InputError(
-            f"inputs: row {first + row}, {INPUTS[column]}: "
+            f"inputs: row {first + row}, {ALL_INPUTS[column]}: "
             f"{rows[row, column]:g} must be {lower} and {upper}"
         )
+
+
+def has_paths(inputs: Array) -> bool:
+    return inputs.shape[1] == len(ALL_INPUTS)
+
+
+def with_paths(inputs: Array) -> Array:
+    """Rows of all 90 inputs. Paths that the rows lack are shut."""
+    if has_paths(inputs):
+        return inputs
+    return np.hstack([inputs, np.zeros((len(inputs), len(PATH_INPUTS)))])
+
+
+def bed_flow_of(bed: str) -> int:
+    return BED_FLOWS.start + BEDS.index(bed)
 
 
 def intact(inputs: Array) -> NDArray[np.bool_]:

@@ -45,14 +45,25 @@ def in_order(values: Any, expected: Sequence[str], label: str, names_in: str = "
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
-def as_array(rows: Rows, expected: Sequence[str], label: str, names_in: str) -> NDArray[np.float64]:
-    """`in_order`, as numbers in at least two dimensions."""
+def as_array(
+    rows: Rows, expected: Sequence[str], label: str, names_in: str, copy: bool | None = True
+) -> NDArray[np.float64]:
+    """`in_order`, as numbers in at least two dimensions. `copy` is NumPy's."""
     try:
-        return np.array(in_order(rows, expected, label, names_in), float, ndmin=2)
+        return np.array(in_order(rows, expected, label, names_in), float, ndmin=2, copy=copy)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{label}: not an array of numbers: {error}") from None
+
+
+def names_of(rows: Any) -> list[Hashable]:
+    """All the labels that `in_order` would look at. In a list, those of the first row."""
+    if isinstance(rows, list | tuple):
+        return names_of(rows[0]) if rows else []
+    if _is_data_array(rows):
+        return [name for axis in rows.dims for name in rows[axis].values.tolist()]
+    return column_names(rows)
 
 
 def _is_data_array(values: object) -> bool:

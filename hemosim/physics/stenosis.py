@@ -17,6 +17,11 @@ KT_DEFAULT = 1.52
 KT_RANGE = (1.0, 2.699)
 KU = 1.2
 DEFAULT_LENGTH_MM = 10.0  # Ls in the inertial term, and of a lesion whose length is not known
+# An occlusion keeps this share of the diameter, which passes nothing and keeps the numbers finite.
+LEAST_THROAT_SHARE = 1e-3
+# Chosen far beyond shut, to keep single precision finite.
+MAX_RESISTANCE = 1e9  # mmHg s/mL
+MAX_LOSS = 1e16  # mmHg s^2/mL^2
 
 
 @inline
@@ -33,6 +38,7 @@ def separation_loss(area: Lanes, ratio: Lanes, k_t: Lanes, density: float) -> La
     return k_t * dynamic_pressure(slowing, density)
 
 
+@inline
 def resistance_per_mm(throat_mm: Lanes, distal_mm: Lanes, viscosity: Lanes) -> Lanes:
     """Rv of a lesion 1 mm long whose diameter is one period of a cosine [mmHg s/mL].
 
@@ -43,5 +49,34 @@ def resistance_per_mm(throat_mm: Lanes, distal_mm: Lanes, viscosity: Lanes) -> L
     distal = distal_mm * units.MM
     a = (distal + throat) / 2
     b = (distal - throat) / 2
-    mean = a * (2 * a**2 + 3 * b**2) / (2 * (distal * throat) ** 3.5)
+    product = distal * throat  # a^2 - b^2
+    mean = a * (2 * a * a + 3 * b * b) / (2 * product * product * product * np.sqrt(product))
     return 128 * viscosity / np.pi * mean * units.MM
+
+
+@inline
+def lesion(
+    radius: Lanes, ratio: Lanes, length: Lanes, k_t: Lanes, viscosity: Lanes, density: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """R, K and L in dP = R Q + K Q |Q| + L Q', less what the healthy stretch has in its vessel.
+
+    `radius` and `length` are in cm, and a `ratio` of 1 is an occlusion.
+    """
+    distal_mm = 2 * radius / units.MM
+    ratio = np.minimum(ratio, 1 - LEAST_THROAT_SHARE)
+    narrowed = resistance_per_mm(distal_mm * (1 - ratio), distal_mm, viscosity)
+    healthy = resistance_per_mm(distal_mm, distal_mm, viscosity)
+    area = np.pi * radius * radius
+    return (
+        np.minimum((narrowed - healthy) * length / units.MM, MAX_RESISTANCE),
+        np.minimum(separation_loss(area, ratio, k_t, density), MAX_LOSS),
+        (KU - 1) * density * length / area,
+    )
+
+
+@inline
+def usual_lesion(
+    radius: Lanes, ratio: Lanes, viscosity: Lanes, density: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """A `lesion` of which only the grade is known."""
+    return lesion(radius, ratio, DEFAULT_LENGTH_MM * units.MM, KT_DEFAULT, viscosity, density)

@@ -31,7 +31,7 @@ class Solution:
 
     flow: Array  # mean [mL/s]
     pressure: Array  # mean, static [mmHg]
-    outlet_flow: Array  # mean [mL/s]
+    outlet_flow: Array  # mean, with what links bring to its bed [mL/s]
     beats: NDArray[np.int64]
     change: Array  # over the last beat [mmHg]
     flow_waves: NDArray[np.floating]

@@ -7,14 +7,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim import units
-from hemosim.anatomy import VESSEL_FIELDS, Anatomy
+from hemosim.anatomy import VESSEL_FIELDS, Anatomy, tapered_radius
 from hemosim.network import Array, Network, column
 from hemosim.physics import stenosis
 from hemosim.schemes.solution import Probe
-
-# An occlusion keeps this share of the diameter, which passes nothing and keeps the numbers finite.
-LEAST_THROAT_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,12 +33,6 @@ class Cut:
         return Probe(piece, float((probe.position - self.start[piece]) / span))
 
 
-def _radius(network: Network, start: Array, end: Array, position: Array) -> Array:
-    if network.linear_taper:
-        return start + (end - start) * position
-    return np.asarray(start * (end / start) ** position)
-
-
 @lru_cache(maxsize=8)
 def _cut(network: Network) -> Cut:
     lesions = network.stenoses
@@ -63,7 +53,7 @@ def _cut(network: Network) -> Cut:
             end[piece] = start[following]
             end_node = start_node[following]
         ends = np.array([start[piece], end[piece]])
-        radii = _radius(network, np.array(vessel.radius_start), np.array(vessel.radius_end), ends)
+        radii = tapered_radius(network, vessel.radius_start, vessel.radius_end, ends)
         pieces.append(
             replace(
                 vessel,
@@ -85,20 +75,6 @@ def _cut(network: Network) -> Cut:
     return Cut(cut, parent, start, end)
 
 
-def _coefficients(anatomy: Anatomy, radius: Array) -> tuple[Array, Array, Array]:
-    """R, K and L of `physics.stenosis`, less what the healthy stretch already has in its vessel."""
-    distal_mm = 2 * radius / units.MM
-    ratio = np.minimum(anatomy.lesion_ratio, 1 - LEAST_THROAT_SHARE)
-    narrowed = stenosis.resistance_per_mm(distal_mm * (1 - ratio), distal_mm, anatomy.viscosity)
-    healthy = stenosis.resistance_per_mm(distal_mm, distal_mm, anatomy.viscosity)
-    area = np.pi * radius**2
-    return (
-        (narrowed - healthy) * anatomy.lesion_length / units.MM,
-        stenosis.separation_loss(area, ratio, anatomy.lesion_kt, anatomy.density),
-        (stenosis.KU - 1) * anatomy.density * anatomy.lesion_length / area,
-    )
-
-
 def at_stenoses(anatomy: Anatomy, probes: Sequence[Probe]) -> tuple[Anatomy, list[Probe]]:
     """The same samples and places, on a network that declares no stenosis."""
     network = anatomy.network
@@ -107,12 +83,19 @@ def at_stenoses(anatomy: Anatomy, probes: Sequence[Probe]) -> tuple[Anatomy, lis
     cut = _cut(network)
     arrays = {name: getattr(anatomy, name)[:, cut.parent] for name in VESSEL_FIELDS}
     ends = arrays["radius_start"], arrays["radius_end"]
-    arrays["radius_start"] = _radius(network, *ends, cut.start)
-    arrays["radius_end"] = _radius(network, *ends, cut.end)
+    arrays["radius_start"] = tapered_radius(network, *ends, cut.start)
+    arrays["radius_end"] = tapered_radius(network, *ends, cut.end)
     arrays["length"] = arrays["length"] * (cut.end - cut.start)
 
     downstream = range(len(network.vessels), len(cut.parent))
-    declared = _coefficients(anatomy, arrays["radius_start"][:, downstream])
+    declared = stenosis.lesion(
+        arrays["radius_start"][:, downstream],
+        anatomy.lesion_ratio,
+        anatomy.lesion_length,
+        anatomy.lesion_kt,
+        anatomy.viscosity,
+        anatomy.density,
+    )
     for name, values in zip(("resistance", "loss", "inertance"), declared, strict=True):
         arrays[f"stenosis_{name}"] = np.hstack([getattr(anatomy, f"stenosis_{name}"), values])
     margin = anatomy.transit_margin and tuple(anatomy.transit_margin[i] for i in cut.parent)

@@ -56,7 +56,7 @@ def test_an_edited_network_is_learnt_as_well_as_our_own(tmp_path, own_errors, ed
     # A guide without the edit errs ten times as much in flow.
     assert (flow_and_pressure_errors(model, unseen) < 1.5 * own_errors).all()
     model.save(tmp_path / "model")
-    loaded = surrogate.load(tmp_path / "model")
+    loaded = surrogate.load(tmp_path / "model", device="cpu")
     np.testing.assert_array_equal(loaded.predict(unseen.inputs), model.predict(unseen.inputs))
 
 

@@ -86,7 +86,7 @@ class WithSolverFallback:
 
     @property
     def steady(self) -> SteadyModel:
-        return self.model.steady
+        return self.solver.steady
 
     def predict(self, inputs: Array) -> tuple[Array, NDArray[np.bool_]]:
         """The outputs, and which rows went to the solver."""

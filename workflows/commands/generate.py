@@ -1,6 +1,6 @@
 """`hemosim generate`: simulate a data set of the paper's model, or of a user's problem."""
 
-from hemosim.cerebral import circulation, steady
+from hemosim.cerebral import circulation, designs, steady
 from hemosim.formats import CLOSED_LOOP
 from hemosim.io.text import read_text
 from hemosim.schemes import SCHEMES
@@ -8,14 +8,15 @@ from workflows import campaign, netcdf, store
 from workflows.campaign import Simulator
 from workflows.session import open_session
 from workflows.settings.commands import DEFAULT_SAMPLES, DataSettings, GenerateSettings
-from workflows.tasks.circulation_blocks import Circulation, fingerprint_in
+from workflows.tasks.circulation_blocks import Circulation, design_in, fingerprint_in
 
 
-def simulator_for(settings: DataSettings, design: str) -> Circulation:
+def simulator_for(settings: DataSettings, design: str | None) -> Circulation:
+    design = design or design_in(settings.out / store.NAME)
     network = circulation.as_closed_loop(settings.network)
     text = read_text(settings.network or CLOSED_LOOP)
-    if design == "clinical":
-        steady.link_table(network)  # this design calibrates with the steady model; fail early
+    if design != "paper":  # ours calibrate with the steady model; fail early
+        steady.link_table(network, designs.has_paths(design))
     for note in circulation.notes_with_inputs(network):
         print(f"Note: {note}")
     block_size = settings.block_size or SCHEMES[settings.scheme].block_size
@@ -35,7 +36,7 @@ def main(settings: GenerateSettings) -> None:
 
         simulator, samples = problem_campaign.planned(settings)
     else:
-        simulator = simulator_for(settings, settings.design or "clinical")
+        simulator = simulator_for(settings, settings.design)
         samples = settings.samples or DEFAULT_SAMPLES
     if settings.netcdf:
         netcdf.check_fits(simulator.plan, samples)

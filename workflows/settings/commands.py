@@ -26,11 +26,12 @@ else:
     SchemeName = Literal[tuple(SCHEMES)]
     NumberingName = Literal[tuple(NUMBERINGS)]
 ClassifierName = Literal["logistic", "svm", "forest", "xgboost", "mlp", "bart"]
-CerebralDesign = Literal["clinical", "paper"]
+CerebralDesign = Literal["collateral", "clinical", "paper"]
 ProblemDesign = Literal["sobol", "random", "table"]
 Samples = Annotated[int, Field(ge=1, le=10**10)]
 
 _NETWORK = "an edited copy of our closed loop"
+_DESIGN = "collateral, or that of the data set in `out`; or clinical, or paper"
 _PROBLEM = "a YAML file, or FILE.py:NAME"
 _PROBLEM_MODEL = "a surrogate of the problem; by default the solver"
 DEFAULT_SAMPLES = 200_000
@@ -85,7 +86,7 @@ class GenerateSettings(DataSettings):
     problem: ProblemPath | None = key(None, f"in place of the paper's model: {_PROBLEM}")
     samples: Samples | None = key(None, f"{DEFAULT_SAMPLES}, or every row of a table")
     design: Literal[CerebralDesign, ProblemDesign] | None = key(
-        None, "clinical, or paper; for a problem sobol, or random or table"
+        None, f"{_DESIGN}. For a problem sobol, or random or table"
     )
     table: ExistingPath | None = key(None, "a problem's parameters, with a row for each run")
     netcdf: bool = key(False, "also write the data set as dataset.nc")
@@ -123,7 +124,7 @@ class AssessSettings(Options, SeededSettings, ConfidentialSettings):
 
 class RunSettings(AssessSettings, TrainSettings, DataSettings):
     samples: Samples = DEFAULT_SAMPLES
-    design: CerebralDesign = key("clinical", "or paper: Table 2 of Yuhn et al. (2022)")
+    design: CerebralDesign | None = key(None, _DESIGN)
 
     @model_validator(mode="after")
     def _uses_its_own(self) -> Self:

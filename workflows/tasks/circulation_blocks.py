@@ -13,11 +13,17 @@ from hemosim.formats import parse_network
 from hemosim.network import Array, Network
 from workflows.store import CIRCULATION, PROBLEM, Arrays, Store, StoreLayout, Variable
 
-VARIABLES = {
-    "scenario": Variable("int8"),
-    "inputs": Variable("float64", {"input": variables.INPUTS}),
-    "outputs": Variable("float32", {"output": variables.OUTPUTS}),
-}
+DEFAULT_DESIGN = "collateral"
+
+
+def _variables(with_paths: bool) -> dict[str, Variable]:
+    inputs = variables.ALL_INPUTS if with_paths else variables.INPUTS
+    outputs = variables.ALL_OUTPUTS if with_paths else variables.OUTPUTS
+    return {
+        "scenario": Variable("int8"),
+        "inputs": Variable("float64", {"input": inputs}),
+        "outputs": Variable("float32", {"output": outputs}),
+    }
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Circulation:
             "block_size": self.block_size,
         }
         sources = {"network_file": self.network_text, "solver_version": SOLVER_VERSION}
-        return StoreLayout(experiment, VARIABLES, sources)
+        return StoreLayout(experiment, _variables(designs.has_paths(self.design)), sources)
 
     def attempt(self, samples: NDArray[np.int64], attempt: int) -> tuple[Arrays, dict[int, str]]:
         inputs = designs.draw(self.design, self.seed, samples, self.network, attempt)
@@ -59,6 +65,12 @@ def fingerprint_in(path: Path, network: Network) -> str | None:
     """
     stored = Store(path).experiment.get("network") if path.exists() else None
     return stored if network.has_fingerprint(stored) else None
+
+
+def design_in(path: Path) -> str:
+    """That of the data set at `path`, so that it resumes; for a new one, the default."""
+    stored = Store(path).experiment.get("design") if path.exists() else None
+    return stored if stored in designs.DOMAINS else DEFAULT_DESIGN
 
 
 def open_data(path: Path) -> Store:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hemosim.cerebral import steady
+from hemosim.cerebral import steady, variables
 from hemosim.network import Array
 from surrogate.signature import OutputSpec, Signature
 from surrogate.splits import CEREBRAL_GROUP, split
@@ -76,7 +76,8 @@ def _cerebral(store: Store) -> "CerebralData":
     splits = split(arrays["inputs"], arrays["outputs"].astype(float))
     network = network_of(store)
     design = store.experiment["design"]
-    return CerebralData(splits, steady.fitted_to(network), design, network.fingerprint)
+    guide = steady.fitted_to(network, variables.has_paths(arrays["inputs"]))
+    return CerebralData(splits, guide, design, network.fingerprint)
 
 
 def _general(store: Store, identity: str) -> "EmulatorData":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hemosim.cerebral import circulation, variables
+from hemosim.cerebral import circulation, paths, variables
 from hemosim.cerebral.steady.links import (
     AORTA,
     NONE,
@@ -24,13 +24,13 @@ MATCHED_PROXIMAL_SHARE = 0.2
 LEAST_RESISTANCE = 1e-3  # chosen; it keeps the conductance of an outlet finite [mmHg s/mL]
 
 
-def link_table(network: Network) -> LinkTable:
+def link_table(network: Network, with_paths: bool = False) -> LinkTable:
     """The links of the network's steady circuit."""
-    links = _Assembly(circulation.as_closed_loop(network)).table()
+    links = _Assembly(circulation.as_closed_loop(network), with_paths).table()
     if (links["start"] == links["end"]).any():
         raise InputError(
             f"{network.source}: an artery of the head must lead away from the aorta, "
-            "for surrogates, patients and design=clinical. "
+            "for surrogates, patients and our own designs. "
             "Use `simulate network=FILE`, `generate design=paper` or hemosim.solve"
         )
     return links
@@ -39,12 +39,14 @@ def link_table(network: Network) -> LinkTable:
 class _Assembly:
     """Collects links with the places that they join. An end of None is the ground."""
 
-    def __init__(self, network: Network) -> None:
-        self.uncut = network
-        self.region = region_of(network)
+    def __init__(self, network: Network, with_paths: bool) -> None:
+        self.with_paths = with_paths
+        self.uncut = paths.add_paths(network) if with_paths else network
+        self.region = region_of(self.uncut)
         self.pieces = self.region.pieces
         self.network = self.pieces.network
-        self.territories = circulation.circle_outlets(network)
+        find_beds = paths.bed_outlets if with_paths else paths.circle_outlets
+        self.territories = find_beds(self.uncut)
         self.aorta = min(self.region.trunk)  # any place in it will do
         self.links: list[np.void] = []
         self.ends: list[tuple[Terminal | None, Terminal | None]] = []
@@ -58,10 +60,21 @@ class _Assembly:
         for link in self.network.links:
             if self.region.holds((link.source, link.target)):
                 self._add_lumped_link(link)
+        if self.with_paths:
+            self._take_path_inputs(rows)
         self._add_body()
         arm = rows[self.region.middles[-1].vessel] if self.region.keeps_arm else -1
         self.links[arm]["arm"] = True
         return self._numbered()
+
+    def _take_path_inputs(self, rows: dict[int, int]) -> None:
+        """The paths are the links that were added last. An artery's first piece has its index."""
+        for path, link in enumerate(self.links[-paths.LINKS :]):
+            link["path"] = path
+        for name in variables.ARTERIES:
+            link = self.links[rows[self.uncut.index(name)]]
+            link["lesioned"] = True
+            link["viscosity"] = self.network.viscosity
 
     def _add(self, start: Terminal | None, end: Terminal | None) -> np.void:
         link: np.void = blank_links(1)[0]
@@ -121,20 +134,21 @@ class _Assembly:
         link["push_scale"] = NECK_PUSH_SCALE
 
     def _add_outlet(self, index: int, rows: dict[int, int]) -> None:
-        """As the end of its vessel's link if it can be; else as a link, or two around a linked bed."""
+        """As the end of its vessel's link if it can be; else as a link. A linked bed's R2 is another."""
         outlet = self.network.outlets[index]
-        node = at_node(outlet.node)
-        if bed(index) in self.network.terminals:
-            self._add_linked_bed(index)
-            return
+        is_linked = bed(index) in self.network.terminals
+        end = bed(index) if is_linked else self._drain_of(index)
         row = rows.get(outlet.vessel)
         if row is not None and self._can_end_its_vessel(index, row):
             link = self.links[row]
-            self.ends[row] = (self.ends[row][0], self._drain_of(index))
+            self.ends[row] = (self.ends[row][0], end)
         else:
-            link = self._add_tube(node, self._drain_of(index), outlet.vessel)
+            link = self._add_tube(at_node(outlet.node), end, outlet.vessel)
             link["resistance"] = LEAST_RESISTANCE
         self._lose_dynamic_pressure(link, index)
+        if is_linked:
+            self._add_linked_bed(index, link)
+            return
         self._drain(link, index)
         self._take_resistance(link, index, 1.0)
         link["proximal_share"] = self._proximal_share(index)
@@ -150,11 +164,9 @@ class _Assembly:
         would_loop = self.ends[row][0] in self.region.trunk and self.region.bypasses_supply(index)
         return is_free and at_end and not would_loop and not self.links[row]["stenosed"]
 
-    def _add_linked_bed(self, index: int) -> None:
+    def _add_linked_bed(self, index: int, proximal: np.void) -> None:
         outlet = self.network.outlets[index]
         share = self._proximal_share(index)
-        proximal = self._add_tube(at_node(outlet.node), bed(index), outlet.vessel)
-        self._lose_dynamic_pressure(proximal, index)
         proximal["proximal_share"] = 1.0
         distal = self._add_tube(bed(index), self._drain_of(index), outlet.vessel)
         self._drain(distal, index)
@@ -162,10 +174,9 @@ class _Assembly:
             self._take_resistance(proximal, index, share)
             self._take_resistance(distal, index, 1 - share)
         else:  # the scale multiplies the total, and leaves R1
-            proximal["resistance"] = share * outlet.resistance
+            proximal["resistance"] += share * outlet.resistance
             distal["resistance"] = -share * outlet.resistance
             self._take_resistance(distal, index, 1.0)
-        proximal["resistance"] += LEAST_RESISTANCE
         distal["resistance"] += LEAST_RESISTANCE
 
     def _proximal_share(self, index: int) -> float:

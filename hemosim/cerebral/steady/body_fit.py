@@ -155,12 +155,4 @@ class _Runs:
         return np.asarray(np.median(pressures, axis=0))
 
     def _outflow(self, outlets: list[int]) -> Array:
-        """Through their R2. Only in a linked bed does that differ from the flow through R1."""
-        total = np.zeros(len(self.anatomy))
-        for i in outlets:
-            if bed(i) in self.network.terminals:
-                drop = self._bed_pressure(i) - self._drain_pressure(self.network.outlets[i].drain)
-                total += drop / self.distal[:, i]
-            else:
-                total += self.solution.outlet_flow[:, i]
-        return total
+        return np.asarray(self.solution.outlet_flow[:, outlets].sum(axis=1))

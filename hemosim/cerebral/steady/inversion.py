@@ -8,21 +8,11 @@ import numpy as np
 from hemosim import units
 from hemosim.cerebral import variables
 from hemosim.cerebral.steady import rest_of_body as body
-from hemosim.cerebral.steady.circuit import (
-    RESISTANCE,
-    Circuit,
-    body_value,
-    find_pulse,
-    input_at,
-    newton_step,
-    outlet_resistance,
-    read_pack,
-    set_resistances,
-    set_up,
-    solve,
-    update_walls,
-)
+from hemosim.cerebral.steady.circuit import RESISTANCE, Circuit, body_value, input_at, read_pack
+from hemosim.cerebral.steady.coefficients import set_resistances, set_up
 from hemosim.cerebral.steady.kernels import arm_pressure
+from hemosim.cerebral.steady.newton import newton_step, outlet_resistance, solve, update_walls
+from hemosim.cerebral.steady.pulse import find_pulse
 from hemosim.network import Array
 from hemosim.numerics.jit import Kernel, inline
 from hemosim.numerics.lanes import Lanes, full_like, row
@@ -56,12 +46,12 @@ def _fitted_arm_pressure(circuit: Circuit, load: Lanes, outflow: Lanes, target: 
 
 
 @inline
-def _clip_load(load: Lanes) -> Lanes:
+def clip_load(load: Lanes) -> Lanes:
     return np.minimum(np.maximum(load, MIN_LOAD), MAX_LOAD)
 
 
 @inline
-def _scale_for(circuit: Circuit, outflow: Lanes, target: Lanes) -> Lanes:
+def scale_for(circuit: Circuit, outflow: Lanes, target: Lanes) -> Lanes:
     """The scale of the body's resistances that gives the arm the pressure `target`.
 
     The pressure is close to linear in the load, so four steps of the chord method are taken:
@@ -73,9 +63,9 @@ def _scale_for(circuit: Circuit, outflow: Lanes, target: Lanes) -> Lanes:
     rise = _fitted_arm_pressure(circuit, load + 0.2, outflow, target) - pressure
     slope = 5.0 * rise  # over that step of 0.2
     for _ in range(3):
-        load = _clip_load(load + (target - pressure) / slope)
+        load = clip_load(load + (target - pressure) / slope)
         pressure = _fitted_arm_pressure(circuit, load, outflow, target)
-    load = _clip_load(load + (target - pressure) / slope)
+    load = clip_load(load + (target - pressure) / slope)
     return load / (1.0 - load)
 
 
@@ -87,12 +77,12 @@ def _target_flow(circuit: Circuit, outlet: int) -> Lanes:
 
 @inline
 def _solve_with_outflows(circuit: Circuit) -> Lanes:
-    """Impose the targets on the outlets, at the scale of `_scale_for`. Returns their sum."""
+    """Impose the targets on the outlets, at the scale of `scale_for`. Returns their sum."""
     target = input_at(circuit, INPUTS + OUTLETS)
     outflow = full_like(target, 0.0)
     for i in range(OUTLETS):
         outflow += _target_flow(circuit, i)
-    row(circuit.values, variables.SCALE).value = _scale_for(circuit, outflow, target)
+    row(circuit.values, variables.SCALE).value = scale_for(circuit, outflow, target)
     set_up(circuit)
     for i in range(OUTLETS):
         row(circuit.links, circuit.layout.outlets[i]).flow = _target_flow(circuit, i)
@@ -158,7 +148,7 @@ def _update_outlets(circuit: Circuit) -> None:
 def invert(circuit: Circuit, inputs: Array, targets: Array, out: Array) -> None:
     """As `invert_plain`, for a circuit in which the targets cannot be imposed at once.
 
-    Links let an outlet's flow differ from its artery's, and `_scale_for` knows nothing of added
+    Links let an outlet's flow differ from its artery's, and `scale_for` knows nothing of added
     outlets or a narrowed arm. So each round corrects the outflows, and the pressure that it aims at:
 
         aim <- aim target / P_arm
@@ -174,7 +164,7 @@ def invert(circuit: Circuit, inputs: Array, targets: Array, out: Array) -> None:
         for done in range(ROUNDS):
             aim *= target / np.maximum(arm_pressure(circuit), LEAST_ARM_MMHG)
             aim = np.minimum(np.maximum(aim, AIM_RANGE_MMHG[0]), AIM_RANGE_MMHG[1])
-            row(circuit.values, variables.SCALE).value = _scale_for(circuit, outflow, aim)
+            row(circuit.values, variables.SCALE).value = scale_for(circuit, outflow, aim)
             _update_outlets(circuit)
             set_resistances(circuit)
             if done == ROUNDS // 2:  # the resistances are nearly right by now

@@ -10,26 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from hemosim import units
-from hemosim.cerebral import variables
+from hemosim.cerebral import paths, variables
 from hemosim.cerebral.steady import rest_of_body as body
 from hemosim.cerebral.steady.circuit import (
+    CONDUCTANCE,
     DIAMETER,
     LENGTH,
-    RESISTANCE,
     TINY_SQUARE,
     Circuit,
     balance,
+    bed_resistance,
     body_load,
     body_value,
     drain_pressure,
     effective_flow,
     input_at,
     read_pack,
-    set_up,
-    solve,
     wall_resistance,
 )
+from hemosim.cerebral.steady.coefficients import set_up
 from hemosim.cerebral.steady.links import AORTA, ARTERIES, LinkTable, layout_of
+from hemosim.cerebral.steady.newton import solve
 from hemosim.network import Array
 from hemosim.numerics.jit import Kernel, inline
 from hemosim.numerics.lanes import Lanes, full_like, row
@@ -41,9 +42,11 @@ PRESSURES = ARTERIES + 1  # the last is the arm's
 LONG_ARTERIES = (0, 1, 2, 3, 6, 7, 9, 10, 15, 16, 19, 20, 21)
 
 MIN_PRESSURE_SCALE_MMHG = 0.3
+LESION_SHIFT_MMHG = 1.0
 # A feature x / (x + x_half) lies between 0 and 1, however large x is.
 HALF_RESISTANCE = 15.0  # of an outlet [mmHg s/mL]
 HALF_CONDUCTANCE = 0.2  # of a stenosed link [mL/(s mmHg)]
+HALF_PATH_CONDUCTANCE = 0.03  # likewise
 
 # One pack of columns in a table: the table, its packs to a row, and which of them.
 Pack = tuple[LaneTable, int, int]
@@ -68,8 +71,9 @@ def rows_of(links: LinkTable) -> Rows:
         + ARTERIES  # diameter
         + len(LONG_ARTERIES)
         + 2 * layout.nodes
-        + 2 * len(variables.OUTLETS)
+        + 2 * len(layout.outlets)
         + 3 * int(links["stenosed"][: layout.tubes].sum())
+        + layout.has_paths * (ARTERIES + paths.LINKS)  # lesions and conductances
         + 2  # load and age
     )
     sizes = [len(links), len(links), PRESSURES, len(links), PRESSURES, 1, features]
@@ -91,6 +95,13 @@ def _put(pack: Pack, index: int, value: Lanes) -> int:
 
 
 @inline
+def _lesion_share(link: Lanes) -> Lanes:
+    """Of the link's slope."""
+    slope = link.lesion_resistance + link.lesion_loss * effective_flow(link)
+    return slope * link.conductance
+
+
+@inline
 def _describe_links(circuit: Circuit, rows: Rows, out: Pack) -> None:
     """The solution, and scales that grow with what a steady model gets wrong."""
     for i in range(len(circuit.links)):
@@ -104,12 +115,15 @@ def _describe_links(circuit: Circuit, rows: Rows, out: Pack) -> None:
             pulsatile_square = abs(link.pulse) * rms_flow
             # Friction is off by 0.2 % and by the strain that 30 mmHg gives, a pulse's loss by 30 %.
             friction_error = viscous_drop * (0.002 + 30.0 * link.inverse_stiffness)
-            push_scale += friction_error + 0.3 * link.loss * pulsatile_square
+            push_scale += friction_error + 0.3 * (link.loss + link.lesion_loss) * pulsatile_square
             # A pressure is off by half the pulse's dynamic pressure, and by the taper of the
             # distension that the drop along the artery causes.
             dynamic_error = 0.25 * circuit.density * pulsatile_square / (link.area * link.area)
             pressure_scale = MIN_PRESSURE_SCALE_MMHG + dynamic_error
             pressure_scale += viscous_drop * viscous_drop * link.inverse_stiffness
+            if circuit.link_table[i].lesioned:
+                # A correction moves the pressure with both ends, where a lesion leaves only one.
+                pressure_scale += LESION_SHIFT_MMHG * _lesion_share(link)
             if i < ARTERIES or i == circuit.layout.arm:
                 output = min(i, ARTERIES)
                 _put(out, rows.pressure + output, link.mid_pressure)
@@ -155,7 +169,7 @@ def _describe_features(circuit: Circuit, rows: Rows, out: Pack) -> None:
         index = _put(out, index, node.pulse / aorta.pulse)
 
     for i in range(len(circuit.layout.outlets)):
-        resistance = input_at(circuit, RESISTANCE + i)
+        resistance = bed_resistance(circuit, i)
         outflow = row(circuit.links, circuit.layout.outlets[i]).flow
         index = _put(out, index, resistance / (resistance + HALF_RESISTANCE))
         index = _put(out, index, resistance * outflow)
@@ -168,6 +182,14 @@ def _describe_features(circuit: Circuit, rows: Rows, out: Pack) -> None:
         index = _put(out, index, link.resistance * link.conductance)
         index = _put(out, index, link.loss * effective_flow(link) * link.conductance)
         index = _put(out, index, link.conductance / (link.conductance + HALF_CONDUCTANCE))
+
+    if circuit.layout.has_paths:
+        for i in range(circuit.layout.tubes):
+            if circuit.link_table[i].lesioned:
+                index = _put(out, index, _lesion_share(row(circuit.links, i)))
+        for i in range(paths.LINKS):
+            conductance = input_at(circuit, CONDUCTANCE + i)
+            index = _put(out, index, conductance / (conductance + HALF_PATH_CONDUCTANCE))
 
     index = _put(out, index, body_load(circuit))
     _put(out, index, input_at(circuit, variables.AGE))
@@ -239,14 +261,14 @@ def _add_response(circuit: Circuit, rows: Rows, described: Pack, correction: Pac
 @inline
 def _write_outputs(circuit: Circuit, lane: int, outputs: Array, sample: int) -> None:
     """Flows are sums of independent ones, in double precision, so every junction balances."""
-    for i in range(ARTERIES):
+    for i in range(outputs.shape[1]):
         outputs[sample, i] = 0.0
     for term in range(len(circuit.expansion)):
         # Unsigned indices spare Numba's test for negative ones.
-        artery = np.uint64(circuit.expansion[term, 0])
+        output = np.uint64(circuit.expansion[term, 0])
         link = np.uint64(circuit.expansion[term, 1])
         sign = circuit.expansion[term, 2]
         flow = np.float64(circuit.per_lane[link, lane])
-        outputs[sample, artery] += sign * flow * (1.0 / units.ML_MIN)
+        outputs[sample, output] += sign * flow * (1.0 / units.ML_MIN)
     for i in range(PRESSURES):
         outputs[sample, ARTERIES + i] = circuit.per_lane[len(circuit.links) + i, lane]

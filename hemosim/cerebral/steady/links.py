@@ -46,7 +46,7 @@ _VERSION_1_FIELDS: list[tuple[str, type]] = [
 ]
 _VERSION_2_FIELDS: list[tuple[str, type]] = [
     ("artery", np.int64),  # the one of the 22 whose size it takes from the inputs, or NONE
-    ("territory", np.int64),  # the one of the six outlets whose resistance it shares, or NONE
+    ("territory", np.int64),  # the one of `variables.BEDS` whose resistance it shares, or NONE
     ("length", np.float32),  # [cm], or as a share of its artery's
     ("radius_0", np.float32),  # without an artery: factors of 1 and age [cm]
     ("radius_1", np.float32),
@@ -61,6 +61,9 @@ _VERSION_2_FIELDS: list[tuple[str, type]] = [
     ("tube", np.bool_),
     ("stenosed", np.bool_),  # it starts with a stenosis, of the inputs or of the network
     ("other_drain", np.bool_),  # an outlet into other arterioles than those of the ground
+    ("path", np.int64),  # the one of `variables.LINKED_PATHS` whose conductance it has, or NONE
+    ("lesioned", np.bool_),  # it starts with its artery's lesion of the inputs
+    ("viscosity", np.float32),  # in that lesion
     ("arm", np.bool_),  # the arm's pressure follows it
 ]
 LINK_SPEC = np.dtype(_VERSION_1_FIELDS + _VERSION_2_FIELDS, align=True)
@@ -75,8 +78,9 @@ class Layout(NamedTuple):
     supply: int
     arm: int  # a tube, or the supply if the arm is lumped with the body
     carotids: NDArray[np.uint32]  # right and left
-    outlets: NDArray[np.uint32]  # the links by which the six territories drain
+    outlets: NDArray[np.uint32]  # by which the six territories drain, then any cerebellar beds
     other_drains: NDArray[np.uint32]
+    has_paths: bool
 
 
 def layout_of(links: LinkTable) -> Layout:
@@ -84,7 +88,9 @@ def layout_of(links: LinkTable) -> Layout:
     ground = int(links["start"][-1])
     drains = links["end"] == ground
     carotids = [links["carotid"] & (links["artery"] == i) for i in variables.CAROTID_DIAMETERS]
-    outlets = [drains & (links["territory"] == i) for i in range(len(variables.OUTLETS))]
+    has_paths = bool((links["path"] != NONE).any())
+    beds = variables.BEDS if has_paths else variables.OUTLETS
+    outlets = [drains & (links["territory"] == i) for i in range(len(beds))]
     return Layout(
         nodes=ground,
         tubes=int(links["tube"].sum()),
@@ -93,7 +99,20 @@ def layout_of(links: LinkTable) -> Layout:
         carotids=np.array([_only(each) for each in carotids], np.uint32),
         outlets=np.array([_only(each) for each in outlets], np.uint32),
         other_drains=np.flatnonzero(links["other_drain"]).astype(np.uint32),
+        has_paths=has_paths,
     )
+
+
+def flow_links(links: LinkTable) -> list[int]:
+    """Those whose flows are outputs: the 22 arteries, and with paths the 8 beds."""
+    layout = layout_of(links)
+    return [*range(ARTERIES), *(layout.outlets.tolist() if layout.has_paths else ())]
+
+
+def flow_columns(links: LinkTable) -> list[int]:
+    """Where the flows of `flow_links` are among the outputs."""
+    beds = range(variables.BED_FLOWS.start, variables.BED_FLOWS.stop)
+    return [*range(ARTERIES), *(beds if layout_of(links).has_paths else ())]
 
 
 def _only(chosen: NDArray[np.bool_]) -> int:
@@ -106,6 +125,7 @@ def blank_links(count: int) -> LinkTable:
     links = np.zeros(count, LINK_SPEC)
     links["artery"] = NONE
     links["territory"] = NONE
+    links["path"] = NONE
     return links
 
 
@@ -169,7 +189,11 @@ def _from_version_1(columns: LinkTable | dict[str, Any], density: float) -> Link
 def _check_order(links: LinkTable) -> None:
     tubes = links["tube"].sum()
     in_order = ARTERIES <= tubes < len(links) and links["tube"][:tubes].all()
-    known_inputs = (links["artery"] < ARTERIES) & (links["territory"] < len(variables.OUTLETS))
+    layout = layout_of(links)
+    known_inputs = (links["artery"] < ARTERIES) & (links["territory"] < len(layout.outlets))
+    known_inputs &= links["path"] < len(variables.LINKED_PATHS)
+    known_inputs &= ~links["lesioned"] | (layout.has_paths & (links["artery"] != NONE))
+    known_inputs &= links["lesioned"].sum() == ARTERIES * layout.has_paths
     arm_in_place = links["arm"][ARTERIES:tubes].any() or links["arm"][-1]
     if not (in_order and known_inputs.all() and arm_in_place):
         raise ValueError("the links of the steady model are out of order")

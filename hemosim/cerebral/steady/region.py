@@ -15,7 +15,7 @@ import numpy as np
 
 from hemosim.anatomy import Anatomy, as_drawn
 from hemosim.cerebral import variables
-from hemosim.cerebral.circulation import circle_outlets
+from hemosim.cerebral.paths import circle_outlets
 from hemosim.cerebral.steady.links import FROM_AORTA
 from hemosim.network import Array, Network, Terminal, Vessel
 from hemosim.schemes.solution import Probe
@@ -199,7 +199,7 @@ def _lumped_externals(network: Network, pairs: list[Pair], trunk: set[Terminal])
         fork = at_node(network.vessels[network.index(common)].end)
         joined = [vessel for vessel in network.vessels if fork in ends_of(vessel)]
         branches = [vessel for vessel in joined if vessel.name not in (common, internal)]
-        if len(joined) != 3 or len(branches) != 1 or fork in linked | outlet_nodes:
+        if len(joined) != 3 or len(branches) != 1 or fork in outlet_nodes:
             return set()
         side = _reached(set(ends_of(branches[0])) - {fork}, pairs, barred={fork})
         if side & (observed | linked | stenosed):

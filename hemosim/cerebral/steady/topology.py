@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
-from hemosim.cerebral.steady.links import ARTERIES, LinkTable, layout_of
+from hemosim.cerebral.steady.links import ARTERIES, LinkTable, flow_columns, flow_links, layout_of
 from hemosim.network import Array
 
 # Any of these may be all but shut. As a difference of large flows, such a flow would be noise.
@@ -61,23 +61,24 @@ def free_links(links: LinkTable) -> list[int]:
 
 
 def _flow_basis(links: LinkTable) -> NDArray[np.int64]:
-    """(artery, free link): the sign with which each free flow passes through each artery."""
+    """(link, free link): the sign with which each free flow passes through each link."""
     free = free_links(links)
     # Rows that pick the free flows, then the balance of each node.
     equations = np.vstack([np.eye(len(links))[free], incidence(links).T])
-    return np.rint(np.linalg.inv(equations)[:ARTERIES, : len(free)]).astype(np.int64)
+    return np.rint(np.linalg.inv(equations)[:, : len(free)]).astype(np.int64)
 
 
 def flow_expansion(links: LinkTable) -> NDArray[np.int64]:
-    """Rows of (artery, free link, sign), which give each artery's flow as a sum of the free ones."""
+    """Rows of (output, free link, sign), which give each output flow as a sum of the free ones."""
     free = free_links(links)
-    signs = _flow_basis(links)
-    terms = [(artery, free[i], signs[artery, i]) for artery, i in np.argwhere(signs)]
+    columns = flow_columns(links)
+    signs = _flow_basis(links)[flow_links(links)]
+    terms = [(columns[flow], free[i], signs[flow, i]) for flow, i in np.argwhere(signs)]
     return np.array(terms, np.int64).reshape(-1, 3)
 
 
 def allows_flows_of(links: LinkTable, other: LinkTable) -> bool:
     """Whether the 22 flows of the `other` circuit always balance in this one too."""
-    basis = _flow_basis(links)
-    both = np.hstack([basis, _flow_basis(other)])
+    basis = _flow_basis(links)[:ARTERIES]
+    both = np.hstack([basis, _flow_basis(other)[:ARTERIES]])
     return bool(np.linalg.matrix_rank(both) == np.linalg.matrix_rank(basis))

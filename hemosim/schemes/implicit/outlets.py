@@ -127,7 +127,7 @@ def _store(outlet: Row, flow: Lanes, outflow: Lanes, pressure: Lanes) -> None:
 
 @inline
 def correct_outlets(system: ImplicitSystem, step: int) -> None:
-    """Q += conductance x, and Q_out and P_c follow. Q is then added to its mean."""
+    """Q += conductance x, and Q_out and P_c follow. The bed's flow is then added to its mean."""
     first_mean = 2 * len(system.probes)  # after the probes' flows and pressures
     volume_per_flow = (1.0 / system.clock.new[step]) / row(system.subject, 0).pace
     for i in range(len(system.outlets)):
@@ -148,7 +148,9 @@ def correct_outlets(system: ImplicitSystem, step: int) -> None:
         outlet.outflow_step += outflow_change
         outlet.pressure += pressure_change
         outlet.pressure_step += pressure_change
-        row(system.means, first_mean + i).value += system.clock.weight[step] * outlet.flow
+        # Q and Q_out have the same mean, unless a link feeds the bed too.
+        bed_flow = outlet.flow if system.bed_nodes[i] == NO_BED else outlet.outflow
+        row(system.means, first_mean + i).value += system.clock.weight[step] * bed_flow
         if drain >= 0:
             # The solve gave the drain only the predicted outflow. Without the rest, blood is lost.
             compartment = row(system.compartments, drain)

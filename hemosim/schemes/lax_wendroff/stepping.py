@@ -38,6 +38,8 @@ def _observe(system: ExplicitSystem, step: int) -> None:
             outlet_flow = links.drawn_from_node(system, i)
         else:
             outlet_flow = row(system.ends, system.outlet_ends[i]).last_flow
+        if len(system.links):
+            outlet_flow += row(system.terminals, len(system.node_records) + i).inflow
         row(system.means, 2 * probes + i).value += weight * outlet_flow
 
 
