@@ -11,10 +11,12 @@ import uq
 from benchmarks.common import command, header, seconds, show
 from tests.support.input_files import write_cohort
 from uq import formatting
-from uq.patients import intake, propagation, sensitivity
+from uq.patients import intake, risk
+from uq.patients.paper import propagation, sensitivity
+from uq.patients.paper.operation import Operation
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.surgery import Operation, mca
-from uq.patients.uncertainty import Uncertainty
+from uq.patients.surgery import mca
 
 SOLVER_DRAWS = 8192
 
@@ -22,10 +24,10 @@ SOLVER_DRAWS = 8192
 def print_risk(label: str, operation: Operation, count: int) -> None:
     outcomes = propagation.propagate(operation, count, "sobol", 0).outcomes
     increase = outcomes.increase[:, mca(operation.side)]
-    risk = propagation.risk(increase, outcomes.matched, scrambled=True)
+    chance = risk.risk(increase, outcomes.matched, scrambled=True)
     print(
-        f"{label}, {count} draws: {formatting.percent(risk.probability)}",
-        f"({formatting.interval(risk.interval)}),",
+        f"{label}, {count} draws: {formatting.percent(chance.probability)}",
+        f"({formatting.interval(chance.interval)}),",
         f"{formatting.percent(1 - outcomes.matched.mean())} unmatched",
     )
 

@@ -13,9 +13,10 @@ from benchmarks.common import header, seconds, show
 from surrogate import metrics
 from tests.support.input_files import write_cohort
 from tests.support.samples import fresh
-from uq.patients import intake, propagation, surgery
+from uq.patients import intake, surgery
+from uq.patients.paper import operation, propagation
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.uncertainty import Uncertainty
 
 
 def accuracy(model: Any, seed: int) -> None:
@@ -57,9 +58,9 @@ def flow_increase(model: Any, seed: int) -> None:
         assert entry.patient, entry.errors
         uncertainty = Uncertainty(entry.patient, solver.network.viscosity)
         draws = propagation.propagate(
-            surgery.Operation(uncertainty, WithSolverFallback(model, solver)), 2048, "sobol", seed
+            operation.Operation(uncertainty, WithSolverFallback(model, solver)), 2048, "sobol", seed
         )
-        exact = surgery.Operation(uncertainty, WithSolverFallback(solver, solver)).outcomes(
+        exact = operation.Operation(uncertainty, WithSolverFallback(solver, solver)).outcomes(
             draws.values[:128]
         )
         outlet = surgery.mca(entry.patient.operated_side)

@@ -15,11 +15,12 @@ import numpy as np
 import hemosim
 import surrogate
 from hemosim.io.tables import write_table
-from uq.patients import propagation
+from uq.patients.paper import propagation
+from uq.patients.paper.operation import Operation
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.patient import Patient, Stenosis
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.surgery import THRESHOLD_PERCENT, Operation, mca
-from uq.patients.uncertainty import Uncertainty
+from uq.patients.surgery import THRESHOLD_PERCENT, mca
 
 DRAWS = 1000
 

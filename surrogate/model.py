@@ -56,8 +56,8 @@ class Surrogate:
     fingerprint: str
 
     @property
-    def guided(self) -> bool:
-        return self.recipe.kind == "guided"
+    def guide(self) -> SteadyModel | None:
+        return self.steady if self.recipe.kind == "guided" else None
 
     @property
     def has_paths(self) -> bool:

@@ -88,7 +88,7 @@ def _next_rise(log_likelihood: Array, most: float) -> float:
     return float(np.exp(brentq(surplus, np.log(safe), np.log(most), xtol=1e-3)))
 
 
-def _parents(log_weights: Array, random: np.random.Generator) -> NDArray[np.intp]:
+def parents(log_weights: Array, random: np.random.Generator) -> NDArray[np.intp]:
     """Systematic resampling: the index of each new particle's parent, in rising order."""
     count = len(log_weights)
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
@@ -125,9 +125,9 @@ class _Particles:
 
     def resample(self, log_weights: Array) -> None:
         """Copies stay side by side, and so in the same half."""
-        parents = _parents(log_weights, self._random)
-        self.points = self.points[parents]
-        self.log_likelihood = self.log_likelihood[parents]
+        chosen = parents(log_weights, self._random)
+        self.points = self.points[chosen]
+        self.log_likelihood = self.log_likelihood[chosen]
         self._begin_stage()
 
     def move(self, beta: float) -> None:
@@ -193,10 +193,12 @@ def sample(
     particles: int,
     random: np.random.Generator,
     stage_correlation: float = STAGE_CORRELATION,
+    effective: float = 0.0,
 ) -> Posterior:
     """Use at least 20 particles for each dimension, and look at `mixed`.
 
     A higher `stage_correlation` takes fewer moves, and gives a rougher evidence and weights of modes.
+    The last moves go on until the draws are worth `effective` independent ones, if they can.
     """
     swarm = _Particles(log_likelihood, random.standard_normal((particles, dimensions)), random)
     if (possible := int(np.isfinite(swarm.log_likelihood).sum())) < FEWEST_POSSIBLE:
@@ -213,27 +215,37 @@ def sample(
         log_evidence += float(logsumexp(log_weights) - np.log(particles))
         swarm.resample(log_weights)
         if remaining == 0:
-            return _finish(swarm, log_evidence, stage, mixed)
+            return _finish(swarm, log_evidence, stage, mixed, effective)
         swarm.mix(beta, stage_correlation)
         mixed &= swarm.correlation() <= stage_correlation
         log.info("Stage %d: beta %.3g, %d moves", stage, beta, swarm.moves)
     raise NoPosterior(f"the posterior was not reached in {MAX_STAGES} stages of tempering")
 
 
-def _finish(swarm: _Particles, log_evidence: float, stages: int, mixed: bool) -> Posterior:
+def _independent_sweeps(sweeps: int, one_move: float) -> float:
+    """The mean of m sweeps of an autoregressive chain has the variance of m^2 / sum rho^|i - j| sweeps."""
+    lags = np.abs(np.subtract.outer(np.arange(sweeps), np.arange(sweeps)))
+    return 1 / float(np.mean(one_move**lags))
+
+
+def _finish(
+    swarm: _Particles, log_evidence: float, stages: int, mixed: bool, wanted: float
+) -> Posterior:
     """Move at beta = 1, and keep the later half of the way."""
     history = swarm.mix(1.0, FINAL_CORRELATION, FEWEST_FINAL_MOVES)
     correlation = swarm.correlation()
-    points, log_likelihoods = zip(*history[len(history) // 2 - 1 :], strict=True)
-    # The mean of m sweeps of an autoregressive chain has the variance of m^2 / sum rho^|i - j| sweeps.
     one_move = correlation ** (1 / len(history))
-    lags = np.abs(np.subtract.outer(np.arange(len(points)), np.arange(len(points))))
-    sweeps = 1 / float(np.mean(one_move**lags))
+    kept = history[len(history) // 2 - 1 :]
+    particles = len(swarm.points)
+    while _independent_sweeps(len(kept), one_move) * particles < wanted and swarm.moves < MAX_MOVES:
+        swarm.move(1.0)
+        kept.append((swarm.points, swarm.log_likelihood))
+    points, log_likelihoods = zip(*kept, strict=True)
     return Posterior(
         points=np.concatenate(points),
         log_likelihood=np.concatenate(log_likelihoods),
         log_evidence=log_evidence,
-        effective=sweeps * len(swarm.points),
+        effective=_independent_sweeps(len(kept), one_move) * particles,
         mixed=mixed and correlation <= FINAL_CORRELATION,
         stages=stages,
         evaluations=swarm.evaluations,

@@ -9,7 +9,7 @@ import yaml
 from hemosim.cerebral import variables
 from hemosim.io.tables import write_table
 from tests.support import phantoms
-from uq.patients.uncertainty import TOTAL_BY_AGE
+from uq.patients.paper.uncertainty import TOTAL_BY_AGE
 
 
 def write_tree(path: Path, vessels: int, seed: int) -> Path:

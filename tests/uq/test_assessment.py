@@ -13,14 +13,15 @@ import uq
 from hemosim.cerebral import variables
 from hemosim.errors import InputError
 from uq import sampling
-from uq.patients import assessment, calibration, propagation, sensitivity
 from uq.patients.intake import read_patients
 from uq.patients.options import Options
+from uq.patients.paper import assessment, calibration, propagation, sensitivity
+from uq.patients.paper.operation import Operation
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
 from uq.patients.report import patient_page
 from uq.patients.result import PatientResult
-from uq.patients.surgery import Operation, mca
-from uq.patients.uncertainty import Uncertainty
+from uq.patients.surgery import mca
 
 QUICK = Options(draws=2048, sobol={"samples": 64, "resamples": 50})
 QUICKER = Options(draws=2048, sobol={"samples": 16, "resamples": 50})

@@ -9,8 +9,8 @@ from scipy import stats
 
 from hemosim.distributions import LogNormal, Normal
 from uq import sampling, sobol
-from uq.patients import propagation
-from uq.patients.uncertainty import Quantity
+from uq.patients import risk
+from uq.patients.paper.uncertainty import Quantity
 
 PROBLEM = {"num_vars": 3, "names": list("abc"), "bounds": [[0, 1]] * 3}
 
@@ -81,9 +81,7 @@ def test_intervals_cover_a_known_probability(scrambled):
     for seed in range(200):
         draw = sampling.interleaved_sobol_points if scrambled else sampling.random_points
         points = draw(2000, 3, seed)
-        low, high = propagation.risk(
-            50 * points.sum(axis=1), points[:, 0] < 0.8, scrambled
-        ).interval
+        low, high = risk.risk(50 * points.sum(axis=1), points[:, 0] < 0.8, scrambled).interval
         covered += low <= 0.8**2 / 6 <= high
         widths.append(high - low)
     assert covered >= 182  # 95 % of 200, less 2.5 standard errors
@@ -92,18 +90,16 @@ def test_intervals_cover_a_known_probability(scrambled):
 
 def test_rare_events_and_bounds():
     increase, matched = np.zeros(100_000), np.ones(100_000, bool)
-    assert propagation.risk(increase, matched, True).interval == pytest.approx(
-        [0, 3.69e-5], abs=1e-7
-    )
+    assert risk.risk(increase, matched, True).interval == pytest.approx([0, 3.69e-5], abs=1e-7)
     increase[:30], matched[20:70] = 101, False
-    estimate = propagation.risk(increase, matched, True)
+    estimate = risk.risk(increase, matched, True)
     assert estimate.probability == 20 / 99_950 and estimate.bounds == [20e-5, 70e-5]
-    assert propagation.risk(increase, matched & False, True).probability is None
+    assert risk.risk(increase, matched & False, True).probability is None
 
 
 def test_the_mode_of_a_lognormal():
     values = stats.lognorm(0.5, scale=30).ppf(np.linspace(1e-5, 1 - 1e-5, 50_000))
-    estimate = propagation.summarise(values)
+    estimate = risk.summarise(values)
     assert (estimate.mode, estimate.median) == pytest.approx((30 * np.exp(-0.25), 30), rel=0.02)
 
 

@@ -12,6 +12,13 @@ MODALITIES = {"pc_mri": 0.16, "ultrasound": 0.35, "spect": 0.16}
 DEFAULT_INFLOW_MODALITY = "ultrasound"  # the less precise
 DEFAULT_OUTFLOW_MODALITY = "spect"
 
+# Also theirs.
+PIXELS = 2  # the error of a segmented diameter, either way
+DEFAULT_PIXEL_MM = 0.47  # their coarsest scan
+UNSEEN_ACOA_MM = 2.6  # the widest that an ACoA may be without showing on a scan
+
+PRESENT_ACOA_MM = 1.0  # chosen: the usual limit of hypoplasia
+ASSUMED_LESION_MM = (5.0, 20.0)  # chosen: the length of a stenosis that was not measured
 # Chosen limits on the diameter beyond a stenosis: any, and one that was not measured.
 LEAST_DISTAL_MM = 1.5
 LEAST_ASSUMED_DISTAL_MM = 2.0
@@ -19,27 +26,67 @@ LEAST_DISTAL_PER_THROAT = 1.1  # so that a measured throat is still a narrowing
 
 BIAS = "segmentation_bias_mm"  # the name of the error that all measured sizes may share
 
-Diameter = float | tuple[float, float] | Literal["absent", "unseen"]
+DUPLEX = ("psv_cm_s", "edv_cm_s")  # the velocities of a stenosis
+OCCLUDED_PERCENT = 100.0
+# Duplex bands of NASCET grades: the velocity [cm/s] above which each grade is the middle of its band.
+GRADE_BY_PSV = {0.0: 30.0, 130.0: 60.0, 210.0: 80.0}
+GRADE_BY_EDV = {0.0: 30.0, 40.0: 65.0, 110.0: 75.0, 140.0: 87.0}
+
+Size = float | tuple[float, float]  # a number, or a range
+Diameter = Size | Literal["absent", "unseen"]
+Flow = float | Literal["forward", "reversed"]
+
+
+def middle(size: Size) -> float:
+    return sum(size) / 2 if isinstance(size, tuple) else size
+
+
+def group_of(artery: str) -> str:
+    """Under which its diameter counts in the Sobol indices of groups."""
+    if artery.endswith(("acoa", "_a1")):
+        return "front collaterals"
+    return "rear collaterals" if artery.endswith(("pcoa", "p1")) else "other diameters"
+
+
+def least_present_mm(artery: str, widest_mm: float) -> float:
+    """From where an unseen artery counts as present: the middle of its range, but for the ACoA."""
+    return PRESENT_ACOA_MM if artery == "acoa" else (variables.ABSENT_MM + widest_mm) / 2
 
 
 @dataclass(frozen=True)
 class Stenosis:
-    """It has a NASCET ratio or a throat, unless it is occluded."""
+    """It has a NASCET ratio, a throat or duplex velocities, unless it is occluded."""
 
     occluded: bool = False
-    ratio_percent: float | None = None
-    throat_mm: float | None = None
+    ratio_percent: Size | None = None
+    throat_mm: Size | None = None
     distal_mm: float | None = None
     viscous_resistance: float | None = None
     length_mm: float | None = None
+    psv_cm_s: float | None = None
+    edv_cm_s: float | None = None
+
+    @property
+    def duplex_percent(self) -> float:
+        """The grade by the end-diastolic velocity, or else by the peak systolic one."""
+        bands = GRADE_BY_EDV if self.edv_cm_s else GRADE_BY_PSV
+        velocity = self.edv_cm_s or self.psv_cm_s or 0.0
+        grade = bands[max(least for least in bands if least <= velocity)]
+        # A low end-diastolic velocity does not rule out the mildest band of the systolic ones.
+        return max(grade, 55.0) if (self.psv_cm_s or 0) > 130 else grade
 
     def sizes_mm(self, carotid_mm: float) -> tuple[float, float]:
-        """The throat, and the diameter beyond it, which is the carotid's unless it was measured."""
-        beyond_throat = LEAST_DISTAL_PER_THROAT * (self.throat_mm or 0)
+        """The throat, and the diameter beyond it, which is the carotid's unless it was measured.
+
+        A range counts as its middle.
+        """
+        entered_throat = middle(self.throat_mm or 0.0)
+        beyond_throat = LEAST_DISTAL_PER_THROAT * entered_throat
         distal = self.distal_mm or max(carotid_mm, LEAST_ASSUMED_DISTAL_MM, beyond_throat)
         if self.occluded:
             return variables.ABSENT_MM, distal
-        throat = self.throat_mm or distal * (1 - (self.ratio_percent or 0) / 100)
+        percent = middle(self.ratio_percent or self.duplex_percent)
+        throat = entered_throat or distal * (1 - percent / 100)
         return max(throat, variables.ABSENT_MM), distal
 
 
@@ -50,17 +97,27 @@ class Patient:
     id: str
     age: float
     mean_arterial_pressure_mmhg: float
-    pixel_mm: float | None
     operated_side: str
-    diameters_mm: dict[str, Diameter]
-    lengths_mm: dict[str, float]
     stenoses: dict[str, Stenosis]
-    inflow_modality: str | None
-    inflow_ml_min: dict[str, float]
-    outflow_modality: str | None
-    outflow_ml_min: dict[str, float]
-    observed_increase_percent: float | None
-    notes: str
+    pixel_mm: float | None = None
+    diameters_mm: dict[str, Diameter] = field(default_factory=dict)
+    lengths_mm: dict[str, float] = field(default_factory=dict)
+    inflow_modality: str | None = None
+    inflow_ml_min: dict[str, float] = field(default_factory=dict)
+    outflow_modality: str | None = None
+    outflow_ml_min: dict[str, float] = field(default_factory=dict)
+    lesions_percent: dict[str, Size] = field(default_factory=dict)  # by artery
+    flow_modality: str | None = None
+    flow_ml_min: dict[str, Flow] = field(default_factory=dict)
+    velocity_cm_s: dict[str, float] = field(default_factory=dict)
+    perfusion_ml_100g_min: dict[str, float] = field(default_factory=dict)
+    asymmetry: float | None = None
+    reserve_percent: float | None = None
+    stump_pressure_mmhg: float | None = None
+    observed_increase_percent: float | None = None
+    outcome: bool | None = None
+    notes: str = ""
+    other_columns: dict[str, str] = field(default_factory=dict)  # by heading, as typed
     remarks: tuple[str, ...] = field(default=(), compare=False)
 
     @property

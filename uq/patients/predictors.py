@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.cerebral import circulation, steady
+from hemosim.cerebral import circulation, steady, variables
 from hemosim.cerebral.steady import SteadyModel
 from hemosim.errors import InputError
 from hemosim.network import Array, Network
@@ -25,11 +25,11 @@ class Predictor(Protocol):
         """Of its physics."""
 
     @property
-    def steady(self) -> SteadyModel:
-        """The steady model of the same physics."""
+    def has_paths(self) -> bool:
+        """Whether it takes the path inputs too."""
 
     def predict(self, inputs: Array) -> Array:
-        """The 45 outputs for each row of 60 inputs; NaN where a run failed."""
+        """The outputs for each row of inputs; NaN where a run failed."""
 
     def contains(self, inputs: Array) -> NDArray[np.bool_]:
         """Which rows are within its domain."""
@@ -38,6 +38,7 @@ class Predictor(Protocol):
 @dataclass(frozen=True)
 class Solver:
     network: Network
+    has_paths = True
 
     @property
     def fingerprint(self) -> str:
@@ -54,8 +55,8 @@ class Solver:
                 "model: it was trained on other physics than this network's; train one, or use "
                 "model=solver"
             )
-        if getattr(model, "guided", False):
-            steady.check_can_guide(self.network, model.steady)
+        if guide := getattr(model, "guide", None):
+            steady.check_can_guide(self.network, guide, model.has_paths)
 
     def predict(self, inputs: Array) -> Array:
         """A run that the usual steps cannot settle is tried again with more."""
@@ -91,8 +92,16 @@ class WithSolverFallback:
     def predict(self, inputs: Array) -> tuple[Array, NDArray[np.bool_]]:
         """The outputs, and which rows went to the solver."""
         outside = ~self.model.contains(inputs)
-        outputs = self.model.predict(inputs)
+        outputs = self._by_model(inputs)
         if outside.any():
             log.debug("%d of %d runs fall back to the solver", outside.sum(), len(outside))
             outputs[outside] = self.solver.predict(inputs[outside])
         return outputs, outside
+
+    def _by_model(self, inputs: Array) -> Array:
+        """With every path shut, as inside the domain of a model without them, a bed has its artery's flow."""
+        if self.model.has_paths or not variables.has_paths(inputs):
+            return self.model.predict(inputs)
+        outputs = self.model.predict(inputs[:, variables.PAPER_INPUTS])
+        cerebellar = np.zeros((len(inputs), len(variables.CEREBELLAR_BEDS)))
+        return np.hstack([outputs, outputs[:, variables.OUTLET_FLOWS], cerebellar])

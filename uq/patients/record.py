@@ -8,7 +8,7 @@ from hemosim.errors import suggestion
 from hemosim.io import cells
 from hemosim.physics import stenosis
 from uq.patients.fields import FIELDS, LESION_MM
-from uq.patients.patient import INFLOWS, Patient, Stenosis
+from uq.patients.patient import DUPLEX, INFLOWS, OCCLUDED_PERCENT, Patient, Size, Stenosis, middle
 from uq.patients.report import phrases
 
 MEAN = "mean_arterial_pressure_mmhg"
@@ -121,17 +121,18 @@ def _stenosis(record: Record, side: str) -> Stenosis | None:
         if clashing := [name for name in grades if entered[name] != agreeing_percent]:
             record.fault(key, f"is {word}, but has {clashing[0]} too")
         entered = {"ratio_percent": agreeing_percent}
-    elif len(grades) != 1:
+    elif len(grades) > 1 or not (grades or entered.keys() & DUPLEX):
         cause = "give one of ratio_percent (NASCET), ecst_percent and throat_mm"
         record.fault(f"{key}.ratio_percent", cause)
         return None
 
     if "ecst_percent" in entered:
         entered["ratio_percent"] = _as_nascet(record, side, entered.pop("ecst_percent"))
-    if entered.get("ratio_percent") == 0:
+    grade = middle(entered.get("ratio_percent", math.nan))
+    if grade == 0:
         record.unused(details, f"the {side} carotid has no stenosis")
         return None
-    if entered.get("ratio_percent") == 100:
+    if grade == OCCLUDED_PERCENT:
         record.unused(details, f"the {side} carotid is occluded")
         return Stenosis(occluded=True)
     lesion = Stenosis(**entered)
@@ -139,32 +140,36 @@ def _stenosis(record: Record, side: str) -> Stenosis | None:
     return lesion
 
 
-def _as_nascet(record: Record, side: str, ecst: float) -> float:
-    nascet = max((ecst - ECST_OFFSET) / ECST_SLOPE, 0.0)
-    meaning = f"{nascet:.0f} % NASCET" if nascet else "no stenosis by NASCET"
-    record.remarks.append(f"The {side} stenosis of {ecst:g} % ECST is taken as {meaning}.")
+def _as_nascet(record: Record, side: str, ecst: Size) -> Size:
+    ends = ecst if isinstance(ecst, tuple) else (ecst, ecst)
+    low, high = (max((end - ECST_OFFSET) / ECST_SLOPE, 0.0) for end in ends)
+    nascet = (low, high) if high > low else low
+    meaning = f"{phrases.size(nascet, '.0f')} % NASCET" if high else "no stenosis by NASCET"
+    record.remarks.append(
+        f"The {side} stenosis of {phrases.size(ecst)} % ECST is taken as {meaning}."
+    )
     return nascet
 
 
 def _carotid_mm(record: Record, side: str) -> float:
     name = f"{side[0]}_ica1"
     entered = record.values.get(f"arteries.{name}.diameter_mm")
-    if isinstance(entered, tuple):  # a range
-        return float(sum(entered) / 2)
     if isinstance(entered, str):  # absent or unseen
         return variables.ABSENT_MM
     typical = variables.SIZES["diameter_mm"][variables.flow_of(name)]
-    return float(entered or typical)
+    return float(middle(entered or typical))
 
 
 def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
     key = f"stenoses.{side}"
     throat, distal = lesion.sizes_mm(_carotid_mm(record, side))
+    if lesion.psv_cm_s and lesion.edv_cm_s and lesion.edv_cm_s >= lesion.psv_cm_s:
+        record.fault(f"{key}.edv_cm_s", "must be below psv_cm_s")
     if throat >= distal:
         return record.fault(f"{key}.throat_mm", "must be below distal_mm")
     if lesion.ratio_percent and throat == variables.ABSENT_MM:
         record.remarks.append(
-            f"The {side} stenosis of {lesion.ratio_percent:g} % is taken as "
+            f"The {side} stenosis of {phrases.size(lesion.ratio_percent)} % is taken as "
             f"{100 * (1 - throat / distal):.1f} %: no throat is narrower than {throat:g} mm."
         )
     if (resistance := lesion.viscous_resistance) is None:
@@ -184,6 +189,21 @@ def _check_lesion(record: Record, side: str, lesion: Stenosis) -> None:
     return None
 
 
+def _lesions(record: Record) -> dict[str, Size]:
+    """The grade of each artery that has one above 0."""
+    lesions = {}
+    for artery in variables.ARTERIES:
+        key = f"lesions.{artery}"
+        entered = [record.values.get(key), record.values.get(f"{key}.ratio_percent")]
+        words = {"occluded": OCCLUDED_PERCENT, "none": 0.0}
+        grades = {words.get(value, value) for value in entered if value is not None}
+        if len(grades) > 1:
+            record.fault(key, "differs from its ratio_percent; give one of them")
+        elif grades and middle(grade := grades.pop()) > 0:
+            lesions[artery] = grade
+    return lesions
+
+
 def _operated_side(record: Record, stenoses: dict[str, Stenosis]) -> str:
     """As entered, or the only narrowed one. It means nothing if a fault was recorded."""
     side = record.values.get("operated_side", "")
@@ -199,7 +219,7 @@ def _operated_side(record: Record, stenoses: dict[str, Stenosis]) -> str:
     return side or next(iter(stenoses), "")
 
 
-def _flows(record: Record, kind: str) -> tuple[str | None, dict[str, float]]:
+def _flows(record: Record, kind: str) -> tuple[str | None, dict[str, Any]]:
     """The modality, and the flows by artery."""
     flows = record.under(f"{kind}_ml_min.")
     modality = flows.pop("modality", None)
@@ -225,11 +245,7 @@ def patient_of(record: Record) -> Patient | None:
     stenoses = {side: lesion for side in variables.SIDES if (lesion := _stenosis(record, side))}
     inflow_modality, inflow = _flows(record, "inflow")
     outflow_modality, outflow = _flows(record, "outflow")
-    if len(outflow) == 1:
-        record.remarks.append(
-            f"The {phrases.artery(*outflow)} outflow changes little: only the proportions of the "
-            "outflows count, and no other is given."
-        )
+    flow_modality, flow = _flows(record, "flow")
     patient = Patient(
         id=record.required("id"),
         age=record.required("age"),
@@ -245,6 +261,15 @@ def patient_of(record: Record) -> Patient | None:
         outflow_ml_min=outflow,
         observed_increase_percent=record.values.get("observed_increase_percent"),
         notes=record.values.get("notes", ""),
+        lesions_percent=_lesions(record),
+        flow_modality=flow_modality,
+        flow_ml_min=flow,
+        velocity_cm_s=record.under("velocity_cm_s."),
+        perfusion_ml_100g_min=record.under("perfusion_ml_100g_min."),
+        asymmetry=record.values.get("asymmetry"),
+        reserve_percent=record.values.get("reserve_percent"),
+        stump_pressure_mmhg=record.values.get("stump_pressure_mmhg"),
+        outcome=record.values.get("outcome"),
         remarks=tuple(record.remarks),
     )
     _check_inflow(record, inflow, stenoses)

@@ -3,26 +3,31 @@
 Fields are named and ordered as that file's keys. Increases are in per cent, flows in mL/min.
 """
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import RootModel
 
+from hemosim import __version__
 from hemosim.io.atomic import write_json
 from hemosim.io.schema import validated
 from hemosim.io.versioned import read_json
 from uq import sobol
 from uq.intervals import Interval
-from uq.patients.uncertainty import Source
+from uq.patients.options import Options
 from uq.sobol import FactorIndices
 
-FORMAT_VERSION = 1
+PAPER_VERSION = 1  # of a result of method=paper
+FORMAT_VERSION = 2
 # Chosen: with more than this share of draws unmatched, no probability leads the report.
 CONTRADICTION = 0.5
 
-Status = Literal["ok", "conflict", "contradictory"]
+Status = Literal["ok", "conflict", "contradictory", "unmixed"]
+# Where the range of a quantity comes from.
+Source = Literal["measured", "from Rv", "range", "absent", "occluded", "unseen", "assumed", "model"]
 SobolOutput = Literal["increase", "crossing", "matchability"]
 
 
@@ -181,16 +186,29 @@ class Provenance:
     options: Mapping[str, object]
     model: str | None = None
 
+    @classmethod
+    def today(cls, by_solver: bool, physics: str, options: Options) -> "Provenance":
+        return cls(
+            hemosim=__version__,
+            date=datetime.date.today().isoformat(),
+            answered_by="solver" if by_solver else "surrogate",
+            physics=physics,
+            options=options.as_stored(),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class PatientResult:
-    """`conflicts` has the keys of the measured inflows that do not fit the rest of the record."""
+    """That of method=paper. `conflicts` has the keys of measurements that do not fit the rest."""
+
+    format_version: ClassVar[int] = PAPER_VERSION
 
     id: str
     operated_side: str
     hyperperfusion: Risk
     flow_increase_percent: IncreaseSummary
     observed_increase_percent: float | None
+    outcome: bool | None = None  # release 0.1.0 stored none
     draws: DrawCounts
     nominal: Nominal | None
     nominal_reason: str | None  # why there is no `nominal`
@@ -238,14 +256,16 @@ class PatientResult:
         if indices is None:
             return []
         factors = indices.parameters
-        # The loss coefficient belongs to the model: nobody can measure it.
-        ranked = [name for name in sobol.ranking(factors) if not name.endswith(".kt")]
+        # Nobody can measure what belongs to the model, such as the loss coefficient.
+        ranked = [name for name in sobol.ranking(factors) if self.inputs[name].source != "model"]
+        if not ranked:
+            return []
         leader_low, _ = factors[ranked[0]].total_interval
         return [name for name in ranked if factors[name].total_interval[1] >= leader_low]
 
     def as_stored(self) -> dict[str, object]:
         """With the keys that follow from the others, for programs that read the file."""
-        stored: dict[str, object] = {"format_version": FORMAT_VERSION}
+        stored: dict[str, object] = {"format_version": self.format_version}
         for key, value in asdict(self).items():
             if key == "sensitivity":
                 stored["sobol"] = value["increase"]["parameters"] if value["increase"] else {}
@@ -258,4 +278,118 @@ class PatientResult:
     @staticmethod
     def read(path: Path | str) -> "PatientResult":
         content = read_json(Path(path), FORMAT_VERSION)
-        return validated(RootModel[PatientResult], content, path).root
+        if content["format_version"] == PAPER_VERSION:
+            return validated(RootModel[PatientResult], content, path).root
+        return validated(RootModel[BayesianResult], content, path).root
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a quantity, given all measurements. 95 % of its draws lie from `low` to `high`."""
+
+    mean: float
+    median: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Flows:
+    flow_ml_min: dict[str, Summary]
+
+
+@dataclass(frozen=True)
+class Before(Flows):
+    pressure_mmhg: dict[str, Summary]
+    reserve_percent: Summary
+
+
+@dataclass(frozen=True)
+class Clamp(Flows):
+    """`mca_flow_percent` is the territory's flow as a share of that before."""
+
+    stump_pressure_mmhg: Summary
+    mca_flow_percent: Summary
+
+
+@dataclass(frozen=True)
+class Recovered(Flows):
+    """`increase_percent` is that of the operated MCA territory."""
+
+    increase_percent: Summary
+
+
+@dataclass(frozen=True)
+class NextTest:
+    """`variance_removed` is the expected share of that of the log flow ratio; `keys` take the result."""
+
+    test: str
+    variance_removed: float
+    keys: list[str]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A measurement beside the same quantity in the draws. A direction is beside the flow."""
+
+    measured: float | str
+    simulated: Summary
+    agrees: bool
+
+
+@dataclass(frozen=True)
+class SafePressure:
+    """The highest mean pressure after surgery at which the chance of doubling is under `chance`.
+
+    It is sought within `searched_mmhg`, and is None if the chance is higher even at the lower end.
+    """
+
+    mmhg: float | None
+    chance: float
+    searched_mmhg: Interval
+
+
+@dataclass(frozen=True)
+class PaperFigure(Scenario):
+    contradictory: bool
+
+
+@dataclass(frozen=True)
+class WeighedDraws(DrawCounts):
+    """Only a draw that the solver fails on is unmatched.
+
+    effective  how many independent draws they are worth
+    settled    whether the sampler has mixed
+    """
+
+    effective: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesianResult(PatientResult):
+    """That of the default method.
+
+    after                 straight after surgery, with the beds held
+    without               for each key in `conflicts`, the answer if it had not been entered
+    which_side_first      with two stenoses that can be opened, the one with the lower chance
+    """
+
+    format_version: ClassVar[int] = FORMAT_VERSION
+
+    draws: WeighedDraws
+    before: Before
+    clamp: Clamp
+    after: Flows
+    recovered: Recovered
+    safe_pressure: SafePressure
+    which_side_first: str | None
+    next_test: list[NextTest]
+    measurements: dict[str, Fit]
+    without: dict[str, Scenario]
+    paper: PaperFigure
+
+    @property
+    def status(self) -> Status:
+        if not self.draws.settled:
+            return "unmixed"
+        return "conflict" if self.conflicts else "ok"

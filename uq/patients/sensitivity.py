@@ -1,16 +1,15 @@
-"""Sobol indices of a patient's uncertain quantities, one by one and in groups.
+"""From the runs of Saltelli's design to a patient's Sobol indices, one by one and in groups.
 
-Every row counts: an infeasible outlet takes the floor resistance, with its target flow as the
-baseline. Whether a draw can be matched at all is analysed as an output of its own.
+`groups` has the group of each quantity, by its name and in the order of the columns.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hemosim.network import Array
-from uq import sampling, sobol
+from uq import sobol
 from uq.patients.result import OutputIndices, Sensitivity, SobolOutput
-from uq.patients.surgery import THRESHOLD_PERCENT, Operation, Outcomes, mca
-from uq.patients.uncertainty import Uncertainty
+from uq.patients.surgery import THRESHOLD_PERCENT
 
 # These limits were chosen.
 CAP_PERCENT = 300.0  # or a few huge increases would make up the whole variance
@@ -20,34 +19,47 @@ LEAST_EVENTS = 20  # in the base matrices, for a yes-or-no output to be analysed
 OUTPUTS: tuple[SobolOutput, ...] = ("increase", "crossing", "matchability")
 
 
-def groups_of(uncertainty: Uncertainty) -> dict[str, list[int]]:
+def groups_of(groups: dict[str, str]) -> dict[str, list[int]]:
     """The columns of each group's quantities."""
-    groups: dict[str, list[int]] = {}
-    for column, quantity in enumerate(uncertainty.drawn):
-        groups.setdefault(quantity.group, []).append(column)
-    return groups
+    columns: dict[str, list[int]] = {}
+    for column, group in enumerate(groups.values()):
+        columns.setdefault(group, []).append(column)
+    return columns
 
 
-def rows_per_base_sample(uncertainty: Uncertainty) -> int:
-    """A crossed row for each quantity and each group, and those of A and B."""
-    return len(uncertainty.drawn) + len(groups_of(uncertainty)) + 2
+def factors_of(groups: dict[str, str]) -> list[list[int]]:
+    """The columns that each crossed matrix takes from B: each quantity's, then each group's."""
+    return [*([column] for column in range(len(groups))), *groups_of(groups).values()]
 
 
-def analyse(operation: Operation, samples: int, resamples: int, seed: int) -> Sensitivity:
-    runs = _run_design(operation, samples, seed)
+def log_ratio(increase_percent: Array) -> Array:
+    """log(after / before), which is less skewed than the increase."""
+    return np.log(np.clip(1 + increase_percent / 100, LEAST_RATIO, 1 + CAP_PERCENT / 100))
+
+
+def outputs_of(increase_percent: Array, matched: NDArray[np.bool_]) -> Array:
+    """In the order of OUTPUTS."""
+    return np.array([log_ratio(increase_percent), increase_percent > THRESHOLD_PERCENT, matched])
+
+
+def from_runs(
+    runs: Array, groups: dict[str, str], resamples: int, seed: int, floor: float
+) -> Sensitivity:
+    """`runs` is (output, row, matrix). The matrices are A, B, then those of `factors_of`."""
+    samples = runs.shape[1]
     if failed := int(np.isnan(runs[0]).sum()):
         cause = f"the solver failed on {failed} rows, and none may be dropped"
-        return Sensitivity(samples, operation.floor, skipped=dict.fromkeys(OUTPUTS, cause))
+        return Sensitivity(samples, floor, skipped=dict.fromkeys(OUTPUTS, cause))
 
     counts = sobol.resample_counts(samples, resamples, seed)
     indices = {
-        output: _indices(operation.uncertainty, output, values, counts)
+        output: _indices(groups, output, values, counts)
         for output, values in zip(OUTPUTS, runs, strict=True)
     }
     constant = [output for output in OUTPUTS if indices[output] is None]
     return Sensitivity(
         samples=samples,
-        floor=operation.floor,
+        floor=floor,
         increase=indices["increase"],
         crossing=indices["crossing"],
         matchability=indices["matchability"],
@@ -55,35 +67,8 @@ def analyse(operation: Operation, samples: int, resamples: int, seed: int) -> Se
     )
 
 
-def _run_design(operation: Operation, samples: int, seed: int) -> Array:
-    """As (output, row, matrix). The matrices are A, B, then A crossed with B for each factor."""
-    uncertainty = operation.uncertainty
-    dimensions = len(uncertainty.drawn)
-    a, b = map(uncertainty.values, sampling.base_matrices(samples, dimensions, seed))
-    correction = operation.outcomes(a).correction
-
-    def run_crossed(columns: list[int]) -> Array:
-        values = a.copy(order="F")  # they are read by column
-        values[:, columns] = b[:, columns]
-        return _outputs(operation.outcomes(values, correction), operation.side)
-
-    # A is run again from its own correction, so that it is calibrated just as the crossed rows are.
-    on_a = run_crossed([])
-    on_b = _outputs(operation.outcomes(b), operation.side)
-    factors = [[column] for column in range(dimensions)]
-    factors += groups_of(uncertainty).values()
-    return np.stack([on_a, on_b, *map(run_crossed, factors)], axis=2)
-
-
-def _outputs(outcomes: Outcomes, side: str) -> Array:
-    """In the order of OUTPUTS. The increase enters as log(after / before), which is less skewed."""
-    increase = outcomes.increase[:, mca(side)].astype(float)
-    ratio = np.clip(1 + increase / 100, LEAST_RATIO, 1 + CAP_PERCENT / 100)
-    return np.array([np.log(ratio), increase > THRESHOLD_PERCENT, outcomes.matched])
-
-
 def _indices(
-    uncertainty: Uncertainty, output: SobolOutput, values: Array, counts: Array
+    groups: dict[str, str], output: SobolOutput, values: Array, counts: Array
 ) -> OutputIndices | None:
     """None if the output hardly varies."""
     if output != "increase":
@@ -95,8 +80,7 @@ def _indices(
     indices = sobol.indices(a, b, crossed, counts)
     if not indices.defined:
         return None
-    names = [quantity.name for quantity in uncertainty.drawn]
     return OutputIndices(
-        parameters=indices.named(names),
-        groups=indices.named(list(groups_of(uncertainty)), start=len(names)),
+        parameters=indices.named(list(groups)),
+        groups=indices.named(list(groups_of(groups)), start=len(groups)),
     )

@@ -1,27 +1,29 @@
-"""A patient's draws through calibration and surgery, to the flow increase at each outlet."""
+"""What surgery does to the model's inputs, and when a flow counts as doubled."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
+from hemosim.cerebral.carotid_stenosis import Values, columns_of, set_stenosis
 from hemosim.network import Array
-from uq.patients import calibration
-from uq.patients.calibration import Calibration
-from uq.patients.options import FLOOR
-from uq.patients.predictors import WithSolverFallback
-from uq.patients.uncertainty import Uncertainty
+from hemosim.physics import stenosis
 
 # Hyperperfusion is a flow that more than doubles, as in Yuhn et al. (2022),
 # doi:10.1371/journal.pcbi.1009996.
 THRESHOLD_PERCENT = 100.0
 CHUNK = 2040  # draws worked on at once: as many as the surrogate takes in one pass
+# Chosen: an occlusion is a throat of ABSENT_MM over this length, which passes 0.05 mL/min.
+OCCLUSION_MM = 100.0
 
 T = TypeVar("T")
 ChunkMap = Callable[..., Iterable]  # `map`, or an executor's
+
+
+def in_chunks(map_chunks: ChunkMap, work: Callable[[slice], T], count: int) -> list[T]:
+    chunks = [slice(first, first + CHUNK) for first in range(0, count, CHUNK)]
+    return list(map_chunks(work, chunks))
 
 
 def mca(side: str) -> int:
@@ -36,81 +38,27 @@ def reopened(inputs: Array, side: str) -> Array:
     return inputs
 
 
-def increase_percent(before: Calibration, targets: Array, after: Array) -> Array:
-    """For each outlet. Where a draw is unmatched, its target flows are the baseline."""
-    baseline = np.where(
-        before.matched[:, None],
-        before.outputs[:, variables.OUTLET_FLOWS],
-        targets[:, calibration.OUTLETS],
-    )
-    return np.asarray(100 * (after[:, variables.OUTLET_FLOWS] / baseline - 1))
+def widened_to(inputs: Array, side: str, percent: float, viscosity: float) -> Array:
+    """The stenosis widened to `percent`, keeping its length; a milder one stays as it is."""
+    resistance, distal, ratio, kt = inputs[:, columns_of(side)].T
+    # The inputs hold the lesion's viscous resistance, from which its length follows.
+    throat = distal * (1 - ratio / 100)
+    length = resistance / stenosis.resistance_per_mm(throat, distal, viscosity)
+    residual_throat = distal * (1 - np.minimum(ratio, percent) / 100)
+    widened = inputs.copy()
+    set_stenosis(widened, side, residual_throat, distal, length, kt, viscosity)
+    return widened
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """Arrays have a row for each draw. The last five are as in `Calibration`.
-
-    increase       of each outlet's flow [%]
-    before, after  the flows of the 22 arteries [mL/min]
-    """
-
-    # Single precision halves the memory of a million draws.
-    increase: NDArray[np.float32]
-    before: NDArray[np.float32]
-    after: NDArray[np.float32]
-    resistances: NDArray[np.float32]
-    correction: Array
-    matched: NDArray[np.bool_]
-    infeasible: NDArray[np.bool_]
-    outside: NDArray[np.bool_]
-
-    @classmethod
-    def joined(cls, parts: list["Outcomes"]) -> "Outcomes":
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
-        return cls(*map(np.concatenate, columns))
+def occlude(inputs: Array, side: str, distal_mm: Values, viscosity: float) -> None:
+    throat = variables.ABSENT_MM
+    set_stenosis(inputs, side, throat, distal_mm, OCCLUSION_MM, stenosis.KT_DEFAULT, viscosity)
 
 
-@dataclass(frozen=True)
-class Operation:
-    """A patient's operation, and the model that simulates it. `map_chunks` may use several cores."""
-
-    uncertainty: Uncertainty
-    model: WithSolverFallback
-    floor: float = FLOOR
-    map_chunks: ChunkMap = map
-
-    @property
-    def side(self) -> str:
-        return self.uncertainty.patient.operated_side
-
-    def calibrated(
-        self, values: Array, correction: Array | None = None
-    ) -> tuple[Calibration, Array]:
-        """The state before surgery of each draw, and its targets."""
-        inputs, targets = self.uncertainty.realise(values)
-        before = calibration.calibrate(self.model, inputs, targets, self.floor, correction)
-        return before, targets
-
-    def in_chunks(self, work: Callable[[slice], T], count: int) -> list[T]:
-        chunks = [slice(first, first + CHUNK) for first in range(0, count, CHUNK)]
-        return list(self.map_chunks(work, chunks))
-
-    def outcomes(self, values: Array, correction: Array | None = None) -> Outcomes:
-        def work(chunk: slice) -> Outcomes:
-            return self._operate(values[chunk], None if correction is None else correction[chunk])
-
-        return Outcomes.joined(self.in_chunks(work, len(values)))
-
-    def _operate(self, values: Array, correction: Array | None) -> Outcomes:
-        before, targets = self.calibrated(values, correction)
-        after, outside = self.model.predict(reopened(before.inputs, self.side))
-        return Outcomes(
-            increase=increase_percent(before, targets, after).astype(np.float32),
-            before=before.outputs[:, variables.FLOWS].astype(np.float32),
-            after=after[:, variables.FLOWS].astype(np.float32),
-            resistances=before.inputs[:, calibration.UNKNOWNS].astype(np.float32),
-            correction=before.correction,
-            matched=before.matched & np.isfinite(after[:, 0]),  # a failed run is NaN throughout
-            infeasible=before.infeasible,
-            outside=before.outside | outside,
-        )
+def clamped(inputs: Array, side: str, viscosity: float) -> Array:
+    """With the common and external carotid clamped, which shuts the ophthalmic path too."""
+    inputs = inputs.copy()
+    place = variables.SIDES.index(side)
+    occlude(inputs, side, inputs[:, variables.DISTAL][:, place].copy(), viscosity)
+    inputs[:, variables.OPHTHALMIC.start + place] = 0.0
+    return inputs

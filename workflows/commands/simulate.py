@@ -52,7 +52,7 @@ def _subject(settings: SimulateSettings) -> Subject:
         return Subject(*stored_run(settings.data, settings.sample, settings.attempt))
     network = load_network(settings.network)
     if settings.patient:
-        from uq.patients.nominal import nominal_inputs
+        from uq.patients.paper.nominal import nominal_inputs
 
         patient = nominal_inputs(settings.patient, network)
         return Subject(network, patient.before, patient.after, patient.notes)

@@ -47,7 +47,7 @@ def assess_patient(
     gc.collect()  # the last patient's figures are cycles, and hold on to the draws
     with _loading:
         # These are slow to import, and a driver whose reports are all current needs none of them.
-        from uq.patients.assessment import assess
+        from uq.patients.paper.assessment import assess
         from uq.patients.predictors import Solver
         from uq.patients.report import patient_page
 

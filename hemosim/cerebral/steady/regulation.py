@@ -62,6 +62,12 @@ class Beds:
     most: Array | float = np.inf
     slack: float = 0.0
 
+    def __getitem__(self, samples: slice) -> "Beds":
+        most = self.most[samples] if isinstance(self.most, np.ndarray) else self.most
+        return Beds(
+            self.demand[samples], self.normal[samples], self.least[samples], most, self.slack
+        )
+
     def held_at(self, resistance: Array) -> "Beds":
         return Beds(self.demand, self.normal, least=resistance, most=resistance)
 

@@ -8,11 +8,11 @@ from hemosim.cerebral import variables
 from hemosim.io.pages import AMBER, BLUE, GREY, RED, Picture, chart
 from hemosim.network import Array
 from uq import sobol
-from uq.patients import propagation
-from uq.patients.assessment import Assessment
+from uq.patients import risk
+from uq.patients.paper.assessment import Assessment
+from uq.patients.paper.uncertainty import Quantity
 from uq.patients.report import phrases
 from uq.patients.surgery import THRESHOLD_PERCENT, mca
-from uq.patients.uncertainty import Quantity
 
 # All sizes, limits and colours here were chosen by eye.
 POINTS = 2500  # of the matched draws, in a scatter plot
@@ -138,7 +138,7 @@ def density(assessment: Assessment) -> Picture:
     tail = min(float(np.percentile(increase, 99.5)), DENSITY_LIMIT_PERCENT)
     low = min(float(increase.min()), 0.0) - 2
     high = max(1.2 * THRESHOLD_PERCENT, tail)
-    places, heights = propagation.density(increase, low, high)
+    places, heights = risk.density(increase, low, high)
     nominal = result.nominal_increase_percent
     caption = "Probability density of the flow increase over the matched draws."
     with chart(caption, height=2.5) as (picture, (axis,)):

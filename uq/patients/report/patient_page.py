@@ -8,13 +8,18 @@ import numpy as np
 from hemosim.cerebral import variables
 from hemosim.io.atomic import replacing
 from uq.formatting import change, interval, percent
-from uq.patients.assessment import Assessment
-from uq.patients.patient import DEFAULT_INFLOW_MODALITY, DEFAULT_OUTFLOW_MODALITY, Stenosis
+from uq.patients.paper.assessment import Assessment
+from uq.patients.paper.uncertainty import Uncertainty
+from uq.patients.patient import (
+    DEFAULT_INFLOW_MODALITY,
+    DEFAULT_OUTFLOW_MODALITY,
+    DEFAULT_PIXEL_MM,
+    Stenosis,
+)
 from uq.patients.report import figures, phrases, prose
 from uq.patients.report.cohort_files import DRAWS, PAGE, RESULT
-from uq.patients.result import FORMAT_VERSION, InputRange, PatientResult, Scenario, Sensitivity
+from uq.patients.result import PAPER_VERSION, InputRange, PatientResult, Scenario, Sensitivity
 from uq.patients.sensitivity import CAP_PERCENT, OUTPUTS
-from uq.patients.uncertainty import DEFAULT_PIXEL_MM, Uncertainty
 from uq.sobol import FactorIndices
 
 MIN_DRAWS_TO_PLOT = 10  # chosen: fewer matched draws show no distribution
@@ -60,7 +65,7 @@ def write_draws(path: Path | str, assessment: Assessment) -> None:
     with replacing(Path(path)) as temporary:
         np.savez(
             temporary,
-            format_version=FORMAT_VERSION,
+            format_version=PAPER_VERSION,
             parameter_names=[quantity.name for quantity in assessment.uncertainty.drawn],
             parameters=assessment.draws.values.astype(np.float32),
             outlets=variables.OUTLETS,
@@ -145,7 +150,9 @@ def _length(uncertainty: Uncertainty, name: str) -> str:
 def _as_entered(lesion: Stenosis) -> str:
     if lesion.occluded:
         return "occluded"
-    return ", ".join(f"{key} {value:g}" for key, value in asdict(lesion).items() if value)
+    return ", ".join(
+        f"{key} {phrases.size(value)}" for key, value in asdict(lesion).items() if value
+    )
 
 
 def _nominal_sum(result: PatientResult, prefix: str) -> float:

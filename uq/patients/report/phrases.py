@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
-from uq.patients.patient import BIAS
+from uq.patients.patient import BIAS, Size
 
 _SIDES = {"r": "right ", "l": "left ", "": ""}
 _ARTERIES = {
@@ -23,6 +23,31 @@ _FIELDS = {
     "distal_mm": "diameter beyond the stenosis",
     "length_mm": "stenosis length",
     "kt": "loss coefficient Kt",
+    "aspect": "throat's flatness",
+    "ratio_percent": "stenosis grade",
+    "psv_cm_s": "peak systolic velocity",
+    "edv_cm_s": "end-diastolic velocity",
+}
+_WHOLE_NAMES = {
+    BIAS: "shared segmentation bias",
+    "asymmetry": "perfusion asymmetry",
+    "reserve_percent": "acetazolamide reserve",
+    "stump_pressure_mmhg": "stump pressure",
+    "demand.total": "brain's demand for blood",
+    "demand.cerebellum": "cerebellum's demand for blood",
+    "beds.floor": "beds' capacity to dilate",
+    "collaterals.leptomeningeal": "leptomeningeal collaterals",
+    "collaterals.ophthalmic": "ophthalmic collaterals",
+}
+# What follows an artery's name, by the first part of a key.
+_KINDS = {
+    "inflow_ml_min": "inflow",
+    "outflow_ml_min": "outflow",
+    "flow_ml_min": "flow",
+    "velocity_cm_s": "velocity",
+    "perfusion_ml_100g_min": "perfusion",
+    "lesions": "lesion",
+    "demand": "territory's demand for blood",
 }
 
 
@@ -32,16 +57,21 @@ def artery(name: str) -> str:
 
 
 def quantity(name: str) -> str:
-    if name == BIAS:
-        return "shared segmentation bias"
-    owner, field = name.split(".")
+    """Of a drawn quantity, or of a key of a patient file."""
+    if name in _WHOLE_NAMES:
+        return _WHOLE_NAMES[name]
+    owner, field = name.removeprefix("stenoses.").split(".")
     if owner in variables.SIDES:  # such as left.throat_mm
         return f"{owner} {_FIELDS[field]}"
     if field == "diameter_mm":  # such as acoa.diameter_mm
         return f"{artery(owner)} diameter"
-    # The rest are flows, such as inflow_ml_min.ba.
     which = field if field in ("total", "unmeasured") else artery(field)
-    return f"{which} {owner.removesuffix('_ml_min')}"
+    return f"{which} {_KINDS[owner]}"  # such as inflow_ml_min.ba
+
+
+def size(value: Size, style: str = "g") -> str:
+    ends = value if isinstance(value, tuple) else (value,)
+    return " to ".join(format(end, style) for end in ends)
 
 
 def unmatched_reason(infeasible: NDArray[np.bool_]) -> str:

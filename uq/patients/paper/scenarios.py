@@ -6,18 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hemosim.cerebral import variables
 from hemosim.network import Array
-from hemosim.physics import stenosis
-from uq.patients import calibration, propagation
-from uq.patients.calibration import Calibration
+from uq.patients import risk
 from uq.patients.options import WhatIfOptions
+from uq.patients.paper import calibration
+from uq.patients.paper.calibration import Calibration
+from uq.patients.paper.operation import Operation, increase_percent
+from uq.patients.patient import least_present_mm
 from uq.patients.result import Scenario, UnseenArtery, UnseenScenario
-from uq.patients.surgery import Operation, increase_percent, mca, reopened
-
-# Chosen as the least that counts as present. Other unseen arteries are present from the middle of
-# their range.
-PRESENT_ACOA_MM = 1.0
+from uq.patients.surgery import mca, reopened, widened_to
 
 
 class _Increase(NamedTuple):
@@ -54,7 +51,7 @@ def unseen(operation: Operation, values: Array, scrambled: bool) -> dict[str, Un
     for diameter in operation.uncertainty.drawn:
         if diameter.source == "unseen":
             artery = diameter.name.removesuffix(".diameter_mm")
-            least_present = PRESENT_ACOA_MM if artery == "acoa" else diameter.nominal
+            least_present = least_present_mm(artery, diameter.high)
             arteries[artery] = UnseenArtery(
                 absent=with_diameter(diameter.name, diameter.low, diameter.low),
                 present=with_diameter(diameter.name, least_present, diameter.high),
@@ -63,9 +60,7 @@ def unseen(operation: Operation, values: Array, scrambled: bool) -> dict[str, Un
 
 
 def _scenario(increase: _Increase, scrambled: bool) -> Scenario:
-    risk = propagation.risk(increase.percent, increase.matched, scrambled)
-    median = float(np.median(increase.percent[increase.matched])) if risk.matched else None
-    return Scenario(**vars(risk), median_increase_percent=median, draws=len(increase.matched))
+    return risk.scenario(increase.percent, increase.matched, scrambled)
 
 
 def _increase(before: Calibration, targets: Array, after: Array, side: str) -> _Increase:
@@ -83,7 +78,7 @@ def _variants(operation: Operation, values: Array, options: WhatIfOptions) -> di
     outputs = {}
     outputs["As planned"], _ = model.predict(operated)
     for percent in options.residual_percent:
-        widened = _with_residual(operation, before.inputs, percent)
+        widened = widened_to(before.inputs, side, percent, operation.uncertainty.viscosity)
         outputs[f"A residual stenosis of {percent:g} %"], _ = model.predict(widened)
     for change in options.pressure_change_mmhg:
         pressure = targets[before.matched, calibration.BODY] + change
@@ -119,19 +114,3 @@ def _other_side_first(
         f"The {other_side} side first: its own MCA": first,
         f"The {other_side} side first: the {side} MCA at the second operation": second,
     }
-
-
-def _with_residual(operation: Operation, inputs: Array, percent: float) -> Array:
-    """The operated stenosis widened to `percent`, keeping its length; a milder one stays as it is."""
-    uncertainty = operation.uncertainty
-    resistance, distal, ratio, kt = (
-        inputs[:, variables.INPUTS.index(f"{operation.side}.{field}")]
-        for field in variables.STENOSIS_FIELDS
-    )
-    # The inputs hold the lesion's viscous resistance, from which its length follows.
-    throat = distal * (1 - ratio / 100)
-    length = resistance / stenosis.resistance_per_mm(throat, distal, uncertainty.viscosity)
-    residual_throat = distal * (1 - np.minimum(ratio, percent) / 100)
-    widened = inputs.copy()
-    uncertainty.set_stenosis(widened, operation.side, residual_throat, distal, length, kt)
-    return widened

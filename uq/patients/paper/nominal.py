@@ -8,9 +8,10 @@ from hemosim.errors import HemosimError, InputError
 from hemosim.network import Array, Network
 from uq.patients import surgery
 from uq.patients.intake import read_intake
+from uq.patients.paper import operation
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
 from uq.patients.report import phrases
-from uq.patients.uncertainty import Uncertainty
 
 MEAN_ONLY = (
     "Of the patient's blood pressure only the mean is matched. The systolic and diastolic values "
@@ -37,7 +38,7 @@ def nominal_inputs(path: Path, network: Network) -> NominalInputs:
         raise InputError("\n".join(entry.errors))
     solver = Solver(circulation.as_closed_loop(network))
     uncertainty = Uncertainty(entry.patient, network.viscosity)
-    case = surgery.Operation(uncertainty, WithSolverFallback(solver, solver))
+    case = operation.Operation(uncertainty, WithSolverFallback(solver, solver))
     before, _ = case.calibrated(uncertainty.nominal())
     if not before.matched[0]:
         reason = phrases.unmatched_reason(before.infeasible[0])

@@ -1,29 +1,30 @@
 """What is uncertain about a patient, and how a set of values becomes the model's inputs and targets."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from hemosim.cerebral import variables
+from hemosim.cerebral.carotid_stenosis import Values, set_stenosis
 from hemosim.distributions import Distribution, LogNormal, Normal, Uniform
 from hemosim.network import Array
 from hemosim.physics import stenosis
 from uq.patients.patient import (
+    ASSUMED_LESION_MM,
     BIAS,
     DEFAULT_INFLOW_MODALITY,
     DEFAULT_OUTFLOW_MODALITY,
+    DEFAULT_PIXEL_MM,
     INFLOWS,
     LEAST_DISTAL_MM,
     MODALITIES,
+    PIXELS,
+    UNSEEN_ACOA_MM,
     Patient,
     Stenosis,
+    group_of,
 )
-
-# From Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996.
-PIXELS = 2  # the error of a segmented diameter, either way
-DEFAULT_PIXEL_MM = 0.47  # their coarsest scan
-UNSEEN_ACOA_MM = 2.6  # the widest that an ACoA may be without showing on a scan
+from uq.patients.result import Source
 
 # Total inflow by age: 748 mL/min at 19-29 years and 474 at 80-89 (Radiology 1998;209:667).
 TOTAL_BY_AGE = ((24.0, 85.0), (748.0, 474.0))
@@ -31,7 +32,6 @@ ASSUMED_FLOW_ERROR = 0.4  # either way: with an SD near 120 mL/min, two SD are a
 INFLOW_SHARES = {"r_ica": 0.3935, "l_ica": 0.3935, "ba": 0.213}  # Tanaka et al. (2006)
 
 # These limits were chosen.
-ASSUMED_LESION_MM = (5.0, 20.0)
 LEAST_OF_USUAL_INFLOW = 0.5  # the unmeasured inflows are taken as at least half their usual sum
 LEAST_OF_ASSUMED_INFLOW = 0.25  # and no draw of them falls below a quarter of that
 LEAST_OF_MEASURED = 0.01  # nor does a normal error take a measurement to zero
@@ -39,15 +39,6 @@ LEAST_OF_MEASURED = 0.01  # nor does a normal error take a measurement to zero
 Z95 = 1.959964  # the central 95 % of a normal distribution lie within so many SD
 STENOSIS_QUANTITIES = ("throat_mm", "distal_mm", "length_mm", "kt")
 SEGMENTED = ("diameter_mm", "throat_mm", "distal_mm")  # the sizes that share a segmentation bias
-
-# Where the range of a quantity comes from.
-Source = Literal["measured", "from Rv", "range", "absent", "occluded", "unseen", "assumed", "model"]
-Values = float | Array  # of one quantity: fixed, or one for each draw
-
-GROUPS = {
-    "front collaterals": ("acoa", "r_a1", "l_a1"),
-    "rear collaterals": ("r_pcoa", "l_pcoa", "r_p1", "l_p1"),
-}
 
 
 @dataclass(frozen=True)
@@ -99,13 +90,6 @@ def _about(
 
 def _between(name: str, group: str, source: Source, low: float, high: float) -> Quantity:
     return Quantity(name, group, source, (low + high) / 2, low, high)
-
-
-def _group_of(artery: str) -> str:
-    for group, members in GROUPS.items():
-        if artery in members:
-            return group
-    return "other diameters"
 
 
 def _inflows(patient: Patient) -> list[Quantity]:
@@ -200,7 +184,7 @@ class Uncertainty:
     def _diameter(self, typical: np.void) -> Quantity:
         artery = str(typical["artery"])
         name = f"{artery}.diameter_mm"
-        group = _group_of(artery)
+        group = group_of(artery)
         entered = self.patient.diameters_mm.get(artery)
         if entered is None:
             return Quantity(
@@ -309,7 +293,7 @@ class Uncertainty:
         for side in self.patient.stenoses:
             throat, distal, length, kt = (by_name[f"{side}.{key}"] for key in STENOSIS_QUANTITIES)
             throat = np.minimum(throat, distal)  # their ranges can overlap
-            self.set_stenosis(inputs, side, throat, distal, length, kt)
+            set_stenosis(inputs, side, throat, distal, length, kt, self.viscosity)
         return np.ascontiguousarray(inputs)
 
     def _targets(self, by_name: dict[str, Values], count: int) -> Array:
@@ -323,13 +307,3 @@ class Uncertainty:
         for index, outflow in enumerate(outflows):
             targets[:, index] = outflow * rescaling
         return targets
-
-    def set_stenosis(
-        self, inputs: Array, side: str, throat: Values, distal: Values, length: Values, kt: Values
-    ) -> None:
-        """Write a lesion of these sizes [mm] into one side's inputs."""
-        resistance = length * stenosis.resistance_per_mm(throat, distal, self.viscosity)
-        ratio_percent = 100 * (1 - throat / distal)
-        values = (resistance, distal, ratio_percent, kt)
-        for field, value in zip(variables.STENOSIS_FIELDS, values, strict=True):
-            inputs[:, variables.INPUTS.index(f"{side}.{field}")] = value

@@ -1,6 +1,4 @@
-"""Drawing a patient's uncertain quantities, and the risk and distribution that follow."""
-
-from dataclasses import dataclass
+"""From draws of the flow increase to the chance that flow doubles, and its distribution."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,61 +6,18 @@ from scipy import ndimage
 
 from hemosim.network import Array
 from uq import intervals, sampling
-from uq.patients.result import IncreaseSummary, Risk
-from uq.patients.surgery import THRESHOLD_PERCENT, Operation, Outcomes, mca
+from uq.patients.result import IncreaseSummary, Risk, Scenario
+from uq.patients.surgery import THRESHOLD_PERCENT
 
 FEW_EVENTS = 100  # chosen: below this, the scatter between scrambles is too rough for an interval
 PERCENTILES = (2.5, 50, 97.5)  # the median, and the central 95 % about it
 DENSITY_BINS = 1024  # chosen: finer than a figure shows
 
-# The rule of Yuhn et al. (2022), doi:10.1371/journal.pcbi.1009996: add so many draws at a time,
-# until the mean and the variance move by less than this share.
-RULE_STEP = 10_000
-RULE_CHANGE = 1e-3
-RULE_LIMIT = 2_000_000  # ours, to bound time and memory
 
-
-@dataclass(frozen=True)
-class Draws:
-    """`settled` is False only if the paper's rule was not met within its limit."""
-
-    values: Array
-    outcomes: Outcomes
-    scrambled: bool
-    settled: bool = True
-
-
-def propagate(
-    operation: Operation, count: int, sampler: str, seed: int, limit: int = RULE_LIMIT
-) -> Draws:
-    uncertainty = operation.uncertainty
-    dimensions = len(uncertainty.drawn)
-    scrambled = sampler == "sobol"
-    draw = sampling.interleaved_sobol_points if scrambled else sampling.random_points
-    values = [uncertainty.values(draw(count, dimensions, seed))]
-    outcomes = [operation.outcomes(values[0])]
-
-    settled = sampler != "paper"
-    while not settled and sum(map(len, values)) + RULE_STEP <= limit:
-        points = sampling.random_points(RULE_STEP, dimensions, [seed, len(values)])
-        values.append(uncertainty.values(points))
-        outcomes.append(operation.outcomes(values[-1]))
-        settled = _has_settled(outcomes, mca(operation.side))
-    return Draws(np.concatenate(values), Outcomes.joined(outcomes), scrambled, settled)
-
-
-def _has_settled(batches: list[Outcomes], outlet: int) -> bool:
-    """Whether the last batch left the mean and the variance of the increase where they were."""
-    increases = [batch.increase[batch.matched, outlet].astype(float) for batch in batches]
-    old = np.concatenate(increases[:-1])
-    new = np.concatenate(increases)
-    if len(old) < 2:  # next to nothing is matched, and more draws would not help
-        return True
-    moments = [(old.mean(), new.mean()), (old.var(), new.var())]
-    return all(abs(after - before) <= RULE_CHANGE * abs(before) for before, after in moments)
-
-
-def risk(increase: NDArray[np.floating], matched: NDArray[np.bool_], scrambled: bool) -> Risk:
+def risk(
+    increase: NDArray[np.floating], matched: NDArray[np.bool_], scrambled: bool, worth: float = 1.0
+) -> Risk:
+    """`worth` is the share of an independent draw that each counts for."""
     crossed = matched & (increase > THRESHOLD_PERCENT)
     events = int(crossed.sum())
     trials = int(matched.sum())
@@ -74,8 +29,16 @@ def risk(increase: NDArray[np.floating], matched: NDArray[np.bool_], scrambled: 
         # Sobol points are more even than independent ones, which this interval gives credit for.
         interval = intervals.between_replicates(crossed, matched, sampling.scramble_of(total))
     else:
-        interval = intervals.clopper_pearson(events, trials)
+        interval = intervals.clopper_pearson(worth * events, worth * trials)
     return Risk(events / trials, interval, events, trials, bounds)
+
+
+def scenario(
+    increase: NDArray[np.floating], matched: NDArray[np.bool_], scrambled: bool, worth: float = 1.0
+) -> Scenario:
+    chance = risk(increase, matched, scrambled, worth)
+    median = float(np.median(increase[matched])) if chance.matched else None
+    return Scenario(**vars(chance), median_increase_percent=median, draws=len(matched))
 
 
 def density(values: NDArray[np.floating], low: float, high: float) -> tuple[Array, Array]:

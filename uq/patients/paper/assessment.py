@@ -1,30 +1,32 @@
-"""The whole analysis of one patient: draws, Sobol indices, scenarios and checks, as one result."""
+"""The paper's analysis of one patient: draws, Sobol indices, scenarios and checks, as one result."""
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import date
 
 import numpy as np
 
-from hemosim import __version__
 from hemosim.cerebral import variables
 from uq import sampling
-from uq.patients import calibration, checks, propagation, scenarios, sensitivity
+from uq.patients import risk
 from uq.patients.options import Options
-from uq.patients.patient import Patient
+from uq.patients.paper import calibration, checks, propagation, scenarios, sensitivity
+from uq.patients.paper.operation import Operation, Outcomes
+from uq.patients.paper.propagation import Draws
+from uq.patients.paper.uncertainty import Uncertainty
+from uq.patients.patient import DUPLEX, Patient
 from uq.patients.predictors import Predictor, Solver, WithSolverFallback
-from uq.patients.propagation import Draws
 from uq.patients.report import phrases
 from uq.patients.result import (
+    CONTRADICTION,
     DrawCounts,
     InputRange,
     Nominal,
+    PaperFigure,
     PatientResult,
     Provenance,
     SolverCheck,
 )
-from uq.patients.surgery import ChunkMap, Operation, Outcomes, mca
-from uq.patients.uncertainty import Uncertainty
+from uq.patients.surgery import ChunkMap, mca
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,9 @@ SCENARIOS_PER_BUDGET = 8  # about as many as there are, so that together they co
 PILOT_DRAWS = 1024
 # Draws that the solver may take over from a surrogate, in each of propagation and Sobol analysis.
 SOLVER_BUDGET = 8192
+# The fields of a patient that only the default method uses.
+UNUSED_VALUES = ("asymmetry", "reserve_percent", "stump_pressure_mmhg")
+UNUSED_GROUPS = ("flow_ml_min", "velocity_cm_s", "perfusion_ml_100g_min")
 
 
 @dataclass(frozen=True)
@@ -65,23 +70,39 @@ def assess(
     map_chunks: ChunkMap = map,
 ) -> Assessment:
     """Without a `surrogate` the solver does it all. `map_chunks` may use several cores."""
-    options = options or Options()
-    uncertainty = Uncertainty(
-        patient,
-        solver.network.viscosity,
-        options.distribution,
-        options.shared_bias,
-    )
-    exact = Operation(
-        uncertainty, WithSolverFallback(solver, solver), options.sobol.floor, map_chunks
-    )
+    options = options or Options(method="paper")
+    exact = _operation(patient, WithSolverFallback(solver, solver), options, map_chunks)
     if surrogate:
         solver.check_stand_in(surrogate)
         propagated = _with_surrogate(exact, surrogate, options)
     else:
-        draws = propagation.propagate(exact, options.draws, options.sampler, options.seed)
-        propagated = _Propagated(exact, draws, budget=options.draws)
-    return Assessment(uncertainty, propagated.draws, _result(exact, propagated, options))
+        draws = propagation.propagate(exact, options.draw_count, options.sampler, options.seed)
+        propagated = _Propagated(exact, draws, budget=options.draw_count)
+    return Assessment(exact.uncertainty, propagated.draws, _result(exact, propagated, options))
+
+
+def _operation(
+    patient: Patient, model: WithSolverFallback, options: Options, map_chunks: ChunkMap
+) -> Operation:
+    viscosity = model.solver.network.viscosity
+    uncertainty = Uncertainty(patient, viscosity, options.distribution, options.shared_bias)
+    return Operation(uncertainty, model, options.sobol.floor, map_chunks)
+
+
+def figure(
+    patient: Patient, model: WithSolverFallback, options: Options, count: int, map_chunks: ChunkMap
+) -> PaperFigure:
+    """The probability alone, from at most `count` draws, for the default method's report."""
+    operation = _operation(patient, model, options, map_chunks)
+    outside = _share_outside_domain(operation, options.seed)
+    count = int(min(count, PILOT_DRAWS / max(outside, 1e-9)))
+    sampler = "sobol" if options.sampler == "sobol" else "random"
+    draws = propagation.propagate(operation, count, sampler, options.seed)
+    outcomes = draws.outcomes
+    chance = risk.scenario(
+        outcomes.increase[:, mca(operation.side)], outcomes.matched, draws.scrambled
+    )
+    return PaperFigure(**vars(chance), contradictory=chance.unmatched_share > CONTRADICTION)
 
 
 def _with_surrogate(exact: Operation, surrogate: Predictor, options: Options) -> _Propagated:
@@ -102,7 +123,7 @@ def _with_surrogate(exact: Operation, surrogate: Predictor, options: Options) ->
 
 
 def _draws_within(budget: float, operation: Operation, options: Options) -> Draws:
-    count = int(min(options.draws, budget))
+    count = int(min(options.draw_count, budget))
     limit = int(min(budget, propagation.RULE_LIMIT))
     return propagation.propagate(operation, count, options.sampler, options.seed, limit)
 
@@ -135,10 +156,11 @@ def _result(exact: Operation, propagated: _Propagated, options: Options) -> Pati
     return PatientResult(
         id=patient.id,
         operated_side=patient.operated_side,
-        hyperperfusion=propagation.risk(increase, matched, draws.scrambled),
-        flow_increase_percent=propagation.summarise(increase[matched]),
+        hyperperfusion=risk.risk(increase, matched, draws.scrambled),
+        flow_increase_percent=risk.summarise(increase[matched]),
         observed_increase_percent=patient.observed_increase_percent,
-        draws=_counts(draws, options.draws),
+        outcome=patient.outcome,
+        draws=_counts(draws, options.draw_count),
         nominal=_nominal(nominal),
         nominal_reason=_why_unmatched(nominal),
         sensitivity=sensitivity.analyse(operation, samples, options.sobol.resamples, options.seed),
@@ -146,17 +168,37 @@ def _result(exact: Operation, propagated: _Propagated, options: Options) -> Pati
         unseen=scenarios.unseen(operation, scenario_values, draws.scrambled),
         inflow_ml_min=inflows,
         conflicts=checks.conflicts(uncertainty, inflows),
-        remarks=list(patient.remarks),
+        remarks=[*patient.remarks, *_remarks(patient)],
         solver_check=propagated.check,
         inputs=_input_ranges(uncertainty),
-        provenance=Provenance(
-            hemosim=__version__,
-            date=date.today().isoformat(),
-            answered_by="solver" if operation is exact else "surrogate",
-            physics=exact.model.solver.fingerprint,
-            options=options.as_stored(),
-        ),
+        provenance=Provenance.today(operation is exact, exact.model.solver.fingerprint, options),
     )
+
+
+def _remarks(patient: Patient) -> list[str]:
+    """On what was entered, and this method does not use or cannot take as it is."""
+    remarks = []
+    if len(patient.outflow_ml_min) == 1:
+        remarks.append(
+            f"The {phrases.artery(*patient.outflow_ml_min)} outflow changes little: only the "
+            "proportions of the outflows count, and no other is given."
+        )
+    unused = [key for key in UNUSED_VALUES if getattr(patient, key) is not None]
+    unused += [f"{key}.{name}" for key in UNUSED_GROUPS for name in getattr(patient, key)]
+    unused += [f"lesions.{name}" for name in patient.lesions_percent]
+    for side, lesion in patient.stenoses.items():
+        grade = lesion.ratio_percent or lesion.throat_mm
+        if grade:
+            unused += [f"stenoses.{side}.{key}" for key in DUPLEX if getattr(lesion, key)]
+        if isinstance(grade, tuple):
+            remarks.append(f"The {side} stenosis is taken as the middle of its range.")
+        elif not (grade or lesion.occluded):
+            remarks.append(
+                f"The {side} stenosis is taken as {lesion.duplex_percent:g} %, by its duplex band."
+            )
+    if unused:
+        remarks.append(f"Not used, as method=paper has no place for them: {', '.join(unused)}.")
+    return remarks
 
 
 def _sobol_samples(uncertainty: Uncertainty, budget: float) -> int:

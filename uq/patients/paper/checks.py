@@ -3,18 +3,14 @@
 import numpy as np
 
 from hemosim.cerebral import variables
+from uq.patients import solver_check
+from uq.patients.paper.operation import Operation
+from uq.patients.paper.propagation import Draws
+from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.patient import INFLOWS
-from uq.patients.propagation import PERCENTILES, Draws
 from uq.patients.result import InflowComparison, SolverCheck
-from uq.patients.sensitivity import CAP_PERCENT
-from uq.patients.surgery import THRESHOLD_PERCENT, Operation, mca
-from uq.patients.uncertainty import Uncertainty
-
-CHECKED_DRAWS = 128  # at random, and as many again nearest the threshold; chosen for its cost
-# Chosen limits: a surrogate that is further than this from the solver is set aside.
-RANDOM_MAE_POINTS = 1.0
-NEAR_THRESHOLD_MAE_POINTS = 3.0
-MATCHING_DISAGREEMENT = 0.05
+from uq.patients.risk import PERCENTILES
+from uq.patients.surgery import mca
 
 # Chosen so that a measured 0, whose range has no width, agrees with a trickle.
 INFLOW_SLACK_ML_MIN = 1
@@ -32,40 +28,11 @@ def against_solver(draws: Draws, exact: Operation) -> SolverCheck:
     outcomes = draws.outcomes
     outlet = mca(exact.side)
     increase = outcomes.increase[:, outlet]
-    distance = np.where(outcomes.matched, np.abs(increase - THRESHOLD_PERCENT), np.inf)
-    # The first draws are a fair sample, however they were drawn.
-    random_rows = np.arange(len(distance))[:CHECKED_DRAWS]
-    nearest_rows = np.argsort(distance, kind="stable")[:CHECKED_DRAWS]
-    rows = np.concatenate([random_rows, nearest_rows])
-    is_random = np.arange(len(rows)) < len(random_rows)
-
+    rows = solver_check.checked_rows(increase, outcomes.matched)
     solved = exact.outcomes(draws.values[rows], outcomes.correction[rows])
-    # An error far beyond the threshold changes no verdict.
-    by_surrogate = np.minimum(increase[rows], CAP_PERCENT)
-    by_solver = np.minimum(solved.increase[:, outlet], CAP_PERCENT)
-    errors = np.abs(by_surrogate - by_solver)
-    both_matched = outcomes.matched[rows] & solved.matched
-    one_matched = outcomes.matched[rows] != solved.matched
-
-    random_mae = _mean(errors[both_matched & is_random])
-    near_threshold_mae = _mean(errors[both_matched & ~is_random])
-    disagreement = _mean(one_matched[is_random])
-    return SolverCheck(
-        random_mae_points=random_mae,
-        near_threshold_mae_points=near_threshold_mae,
-        matching_disagreement=disagreement,
-        largest_points=float(errors[both_matched].max(initial=0)),
-        draws=len(rows),
-        passed=(
-            random_mae <= RANDOM_MAE_POINTS
-            and near_threshold_mae <= NEAR_THRESHOLD_MAE_POINTS
-            and disagreement <= MATCHING_DISAGREEMENT
-        ),
+    return solver_check.compare(
+        increase[rows], outcomes.matched[rows], solved.increase[:, outlet], solved.matched
     )
-
-
-def _mean(values: np.ndarray) -> float:
-    return float(values.mean()) if len(values) else 0.0
 
 
 def compare_inflows(uncertainty: Uncertainty, draws: Draws) -> dict[str, InflowComparison]:
