@@ -59,7 +59,7 @@ def _rows(text: str, path: str | Path) -> list[tuple[float, float, int]]:
         place = f"{path}: line {number}"
         if _SPREADSHEET_ERROR.match(line):
             raise InputError(f"{place}: a spreadsheet's error, {line[:40]!r}")
-        line = line.partition("#")[0].strip(" \t;,")
+        line = line.partition("#")[0].strip(" \t;,").replace("\N{MINUS SIGN}", "-")
         if len(line) > MAX_LINE:
             raise InputError(f"{place}: longer than the limit of {MAX_LINE} characters")
         is_heading = not rows and not _LIKE_DATA.search(line)
@@ -71,11 +71,11 @@ def _rows(text: str, path: str | Path) -> list[tuple[float, float, int]]:
 
 def _time_and_flow(line: str, place: str) -> tuple[float, float]:
     cells = re.split(r"[\s;]+", line)
-    # A comma is a decimal mark, unless a space follows it or nothing else parts the columns.
-    if len(cells) == 1 or ", " in line:
+    # A comma is a decimal mark, unless a space is beside it or nothing else parts the columns.
+    if len(cells) == 1 or re.search(r"\s,|,\s", line):
         cells = line.split(",")
     try:
-        time, flow = (float(cell.strip(" \"'").replace(",", ".")) for cell in cells)
+        time, flow = (float(cell.strip(" \t\"'").replace(",", ".")) for cell in cells)
     except ValueError:
         time = flow = math.nan
     if not math.isfinite(time + flow):

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 DASHES = frozenset({"-", "–", "—"})
 # What stands in a cell for "not measured".
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "~", "not measured"}) | DASHES
-TICKS = frozenset({"x", "✓", "✔", "☑", "√", "+"})
+CHECK_MARKS = frozenset({"✓", "✔", "☑", "√", "✅"})
+CROSSES = frozenset({"x", "×", "✗", "✘", "❌"})  # ticks, but not beside check marks
+TICKS = CHECK_MARKS | CROSSES | {"+"}
 YES = frozenset({"yes", "y", "true", "pos", "positive"}) | TICKS
 NO = frozenset({"no", "n", "false", "neg", "negative"})
 
@@ -35,13 +37,14 @@ NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?P<mark>[ ',.])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
 _WITH_UNIT = re.compile(rf"(?P<digits>{_GROUPED}(?![\de.,])|{NUMBER})\s*(?P<unit>[^\d\s.,+-].*)?")
 _LONGEST_NUMBER = 400  # characters; the pattern is never tried on a longer cell
+# What NFKC leaves as it is.
+_PLAIN = str.maketrans("−’", "-'", "\N{ZERO WIDTH SPACE}\N{VARIATION SELECTOR-16}")
 
 
 def normal_text(text: str) -> str:
     """In lower case, with plain digits, spaces and minus signs."""
     plain = unicodedata.normalize("NFKC", text).casefold()
-    plain = plain.replace("−", "-").replace("’", "'")  # NFKC leaves these two
-    return " ".join(plain.split())
+    return " ".join(plain.translate(_PLAIN).split())
 
 
 def normal_key(text: str) -> str:
@@ -58,15 +61,23 @@ def is_blank(text: str) -> bool:
 class Numeral:
     """A number as typed.
 
-    value      reading a lone comma or point as the decimal mark
-    thousands  reading it as the mark of thousands, where it can be that, as in 1,250
-    unit       what follows the number: the usual spelling of a unit that we know, else as typed
+    value       reading a lone comma or point as the decimal mark
+    thousands   reading it as the mark of thousands, where it can be that, as in 1,250
+    unit        what follows the number: the usual spelling of a unit that we know, else as typed
+    group_mark  what stands between the thousands, where it can be nothing else
     """
 
     digits: str
     value: float
     thousands: float | None
     unit: str
+    group_mark: str = ""
+
+    @property
+    def decimal_mark(self) -> str:
+        """The comma or point that surely is one; empty for 12 and for 1,250."""
+        marks = set(self.digits) & set(",.") - {self.group_mark}
+        return marks.pop() if marks and self.thousands is None else ""
 
     @property
     def known_unit(self) -> bool:
@@ -86,13 +97,13 @@ def numeral(text: str) -> Numeral | None:
     digits = match["digits"]
     unit = match["unit"] or ""
     unit = UNITS.get(unit, unit)
-    group_mark = match["mark"]
-    ungrouped = digits.replace(group_mark, "") if group_mark else digits
+    group_mark = match["mark"] or ""
+    ungrouped = digits.replace(group_mark, "")
     value = float(ungrouped.replace(",", "."))
     if group_mark and re.fullmatch(NUMBER, digits):  # like 1,250, which can be read either way
         as_decimal = float(digits.replace(",", "."))
         return Numeral(digits, as_decimal, thousands=value, unit=unit)
-    return Numeral(digits, value, thousands=None, unit=unit)
+    return Numeral(digits, value, thousands=None, unit=unit, group_mark=group_mark)
 
 
 def is_number(text: str) -> bool:

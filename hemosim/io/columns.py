@@ -11,9 +11,11 @@ from hemosim.io import cells
 from hemosim.io.cells import Numeral
 from hemosim.io.tables import Row, Table
 
-# One with exactly three digits after its comma could be marking thousands.
-_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
 _PLUSES = re.compile(r"\(?\++\)?|\+/-|±")  # grades, among which a dash is the lowest
+_DOUBTS = {
+    ",": "in {}, is the comma a decimal point? Write the column without commas",
+    ".": "the table has decimal commas, so does the point in {} mark thousands?",
+}
 
 
 def category_labels(
@@ -22,14 +24,17 @@ def category_labels(
     """A column's cells with one spelling for each meaning, "" for a gap; and notes for the report.
 
     A dash is a gap, but beside plus signs it means no. Where every cell is a tick or empty, an
-    empty one means no.
+    empty one means no. A cross is a tick, but beside check marks it means no.
     """
     heading = table.headings[key]
     texts = [cells.normal_text(row.text(key)) for row in table.rows]
     texts = ["-" if text in cells.DASHES else text for text in texts]
-    noes = _blanks_that_mean_no(set(texts), is_outcome)
-
     notes = []
+    if cells.CHECK_MARKS & set(texts) and cells.CROSSES & set(texts):
+        texts = ["no" if text in cells.CROSSES else text for text in texts]
+        notes.append(f"In {heading}, a cross means no.")
+
+    noes = _blanks_that_mean_no(set(texts), is_outcome)
     if noes & set(texts):
         blank = "an empty cell" if "" in noes else "a dash"
         notes.append(f"In {heading}, {blank} means no.")
@@ -62,12 +67,15 @@ def _as_yes_or_no(texts: list[str]) -> list[str]:
     if not present & answers or not present <= answers | {"0", "1", ""}:
         return texts
     yeses = cells.YES | {"1"}
+    if present & cells.CROSSES and present - cells.CROSSES and present <= yeses:
+        return texts  # like x and y, which would become one
     return [text and ("yes" if text in yeses else "no") for text in texts]
 
 
 def has_decimal_commas(table: Table, keys: list[str]) -> bool:
     texts = (row.text(key) for row in table.rows for key in keys)
-    return any(_DECIMAL_COMMA.fullmatch(text) for text in texts)
+    numerals = (cells.numeral(text) for text in texts if "," in text and cells.is_number(text))
+    return any(numeral and numeral.decimal_mark == "," for numeral in numerals)
 
 
 def numerals_among(present: list[str]) -> dict[str, Numeral]:
@@ -84,39 +92,53 @@ def numerals_among(present: list[str]) -> dict[str, Numeral]:
     }
 
 
+def _role_of_marks(numerals: list[Numeral], decimal_commas: bool) -> dict[str, str]:
+    """Whether a comma or point before three digits is "decimal" or marks "thousands", if known.
+
+    The column's other numbers show it, as 1,25 and 1,250,000 do; failing that, the table's habit.
+    """
+    decimal = {numeral.decimal_mark for numeral in numerals}
+    grouping = {numeral.group_mark for numeral in numerals}
+    if not decimal_commas and "." not in grouping:
+        decimal.add(".")
+    # Beside 980, 1,250 could be either in any table.
+    if decimal_commas and all("," in numeral.digits for numeral in numerals):
+        decimal.add(",")
+    roles = dict.fromkeys(decimal - grouping, "decimal")
+    return roles | dict.fromkeys(grouping - decimal, "thousands")
+
+
 def as_numbers(
     table: Table, key: str, texts: list[str], numerals: dict[str, Numeral], decimal_commas: bool
 ) -> NDArray[np.float64]:
     """`texts` are the column's labels; where one is empty, the number is NaN."""
     units = Counter(numerals[text].unit for text in texts if text in numerals)
     unit = next((unit for unit, _ in units.most_common() if unit), "")
-    with_comma = [numeral for numeral in numerals.values() if "," in numeral.digits]
-    # Beside 980, 1,250 could be either. A single 1,25 would show that the commas are decimal.
-    unsure_commas = len(with_comma) < len(numerals) and all(
-        numeral.thousands for numeral in with_comma
-    )
+    roles = _role_of_marks(list(numerals.values()), decimal_commas)
 
-    def fault(row: Row, text: str) -> str | None:
+    def number(row: Row, text: str) -> float:
+        def refusal(cause: str) -> InputError:
+            return InputError(f"{row.place}: column {table.headings[key]}: {cause}")
+
         numeral = numerals.get(text)
         if numeral is None:
-            return f"{text[:40]!r} is not a number, as the others are"
+            raise refusal(f"{text[:40]!r} is not a number, as the others are")
         if not np.isfinite(numeral.value):
-            return "the number is too large"
+            raise refusal("the number is too large")
         if numeral.unit not in ("", unit):
-            return f"{text} is in {numeral.unit}, and others are in {unit}"
+            raise refusal(f"{text} is in {numeral.unit}, and others are in {unit}")
         if unit == "%" and numeral.may_be_fraction:
-            return f"{text} looks like a fraction, and others are in per cent"
-        if numeral.thousands and "," in numeral.digits and unsure_commas:
-            return f"in {text}, is the comma a decimal point?"
-        typed = not row.cells[key].stored_number  # a workbook's own numbers are never in doubt
-        if numeral.thousands and "." in numeral.digits and decimal_commas and typed:
-            return f"the table has decimal commas, so does the point in {text} mark thousands?"
-        return None
+            raise refusal(f"{text} looks like a fraction, and others are in per cent")
+        # A workbook's own numbers are never in doubt.
+        if numeral.thousands is None or row.cells[key].stored_number:
+            return numeral.value
+        mark = "," if "," in numeral.digits else "."
+        if mark not in roles:
+            raise refusal(_DOUBTS[mark].format(text))
+        return numeral.value if roles[mark] == "decimal" else numeral.thousands
 
-    for row, text in zip(table.rows, texts, strict=True):
-        if text and (cause := fault(row, text)):
-            raise InputError(f"{row.place}: column {table.headings[key]}: {cause}")
-    return np.array([numerals[text].value if text else np.nan for text in texts])
+    pairs = zip(table.rows, texts, strict=True)
+    return np.array([number(row, text) if text else np.nan for row, text in pairs])
 
 
 def complete_numbers(table: Table, keys: list[str]) -> list[NDArray[np.float64]]:

@@ -1,6 +1,7 @@
 """The one reader and writer of tables: CSV and xlsx as people really save them."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hemosim.errors import InputError, listing
-from hemosim.io import delimited, row_rules
+from hemosim.io import cells, delimited, row_rules
 from hemosim.io.atomic import replacing
 from hemosim.io.row_rules import IsHeader
 from hemosim.io.sheet import HEADER_WITHIN, MAX_COLUMNS, MAX_ROWS, Cell, Line, Sheet
@@ -18,6 +19,7 @@ from hemosim.io.text import read_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+FOREIGN_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")  # spreadsheets that we cannot read
 
 
 class NoTable(InputError):
@@ -67,6 +69,8 @@ def is_set_aside(key: str) -> bool:
 def read_tables(path: str | Path, is_header: IsHeader, expected: str) -> list[Table]:
     """The table of a text file, or that of each visible sheet that has a header."""
     path = Path(path)
+    if path.suffix.lower() in FOREIGN_SUFFIXES:
+        raise InputError(f"{path}: {path.suffix} files are not read; save it as xlsx or CSV")
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         from hemosim.io import workbook  # openpyxl is slow to import, and most tables are CSV
 
@@ -113,14 +117,29 @@ def read_table(path: str | Path, is_header: IsHeader, expected: str) -> Table:
 def _text_sheet(path: Path, is_header: IsHeader) -> list[Sheet]:
     """With the first separator that gives a header; empty if none does."""
     text = read_text(path)
+    separator = _separator(text, path, is_header)
+    if separator is None:
+        return []
+    most = 2 * MAX_ROWS  # with room for comments and repeated headers
+    lines = list(islice(delimited.lines(text, separator, path), most + 1))
+    if len(lines) > most:
+        raise _too_many_rows(path)
+    return [Sheet(lines, separator=separator)]
+
+
+def _separator(text: str, path: Path, is_header: IsHeader) -> str | None:
+    faults = []
     for separator in delimited.SEPARATORS:
-        if row_rules.find_header(delimited.lines(text, separator, path), is_header) is not None:
-            most = 2 * MAX_ROWS  # with room for comments and repeated headers
-            lines = list(islice(delimited.lines(text, separator, path), most + 1))
-            if len(lines) > most:
-                raise _too_many_rows(path)
-            return [Sheet(lines, separator=separator)]
-    return []
+        try:
+            header = row_rules.find_header(delimited.lines(text, separator, path), is_header)
+        except InputError as fault:  # under the wrong separator, a closing quote can seem to open
+            faults.append(fault)
+            continue
+        if header is not None:
+            return separator
+    if faults:
+        raise faults[0]
+    return None
 
 
 def _too_many_rows(place: Path | str) -> InputError:
@@ -143,10 +162,27 @@ def _table(place: str, sheet: Sheet, header_index: int) -> Table:
         notes.append(f"Rows above the header were not read: {listing(above)}.")
     notes += _notes_on_hidden(sheet, header, lines)
 
+    if _has_row_labels(header, lines):
+        notes.append("The first column has no heading, and was not read.")
+        lines = [_without_first_cell(line) for line in lines if line.cells.keys() != {0}]
+
     # Among commas, a row that is wider than its neighbours has had its cells pushed along.
-    regular = sheet.separator == "," and any(line.width == header.width for line in lines)
-    rows = [_row(place, line, keys, header.width if regular else None) for line in lines]
+    by_commas = sheet.separator == ","
+    regular = by_commas and any(line.width == header.width for line in lines)
+    most_cells = header.width if regular else None
+    advice = "is a decimal comma unquoted?" if by_commas else "give its column one, such as # notes"
+    rows = [_row(place, line, keys, most_cells, advice) for line in lines]
     return Table(place, headings, rows, notes)
+
+
+def _has_row_labels(header: Line, lines: list[Line]) -> bool:
+    """As pandas and R write them. Were the rows shorter than the header, it would be out of step."""
+    in_step = all((line.width or 0) >= (header.width or 0) for line in lines)
+    return 0 not in header.cells and in_step and any(0 in line.cells for line in lines)
+
+
+def _without_first_cell(line: Line) -> Line:
+    return replace(line, cells={column: cell for column, cell in line.cells.items() if column})
 
 
 def _check_header(place: str, header: Line, keys: dict[int, str]) -> None:
@@ -180,21 +216,22 @@ def _notes_on_hidden(sheet: Sheet, header: Line, lines: list[Line]) -> list[str]
     return notes
 
 
-def _row(place: str, line: Line, keys: dict[int, str], most_cells: int | None) -> Row:
+def _row(place: str, line: Line, keys: dict[int, str], most_cells: int | None, advice: str) -> Row:
     fault = None
     if stray := [cell.text for column, cell in line.cells.items() if column not in keys]:
-        fault = f"{stray[0][:20]!r} has no heading; is a decimal comma unquoted?"
+        fault = f"{stray[0][:20]!r} has no heading; {advice}"
     elif most_cells and line.width and line.width > most_cells:
-        fault = "it has more cells than the header; is a decimal comma unquoted?"
+        fault = f"it has more cells than the header; {advice}"
     by_key = {keys[column]: cell for column, cell in line.cells.items() if column in keys}
     return Row(line.number, f"{place}: row {line.number}", by_key, fault)
 
 
 def _inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
+        return value
+    is_negative_number = value.startswith("-") and re.fullmatch(cells.NUMBER, value)
+    return value if is_negative_number else f"'{value}"
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -85,6 +85,8 @@ def test_an_outlet_at_a_junction_is_read_and_noted(openbf):
 @pytest.mark.parametrize(
     "inlet",
     [
+        INLET.replace(" ", " ,"),
+        INLET.replace(" ", ",\t").replace("e-", "e\N{MINUS SIGN}"),
         "\ufefftime flow\r\n" + INLET.replace("\n", "\r\n\r\n"),
         INLET.replace(" ", ","),
         INLET.replace(" ", ";").replace(".", ","),

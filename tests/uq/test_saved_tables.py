@@ -9,6 +9,7 @@ import pytest
 from hemosim import InputError
 from hemosim.io.tables import write_table
 from uq.explain.data import read_cohort
+from uq.explain.evaluation import matching_features
 
 TABLES = Path(__file__).parents[1] / "cases/tables"
 QUICK = ["models=[logistic]", "folds=3", "repeats=3", "cluster=threads"]
@@ -130,3 +131,88 @@ def test_what_hydra_cannot_read_gets_one_line(hemosim_cli, tmp_path):
     arguments = ["explain", f"table={tmp_path / 't.csv'}", "target=y", "+feature_sets.größe=[a]"]
     (line,) = hemosim_cli(*arguments, status=1).err.splitlines()
     assert "feature_sets.größe: cannot read" in line
+
+
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [
+        (["1,250", "980", "15,300.5"], [1250, 980, 15300.5]),
+        (["1,250", "980", "1,250,000"], [1250, 980, 1250000]),
+        (["1.250", "980", "15.300,5"], [1250, 980, 15300.5]),
+        (["1.250", "980", "1.250.000"], [1250, 980, 1250000]),
+        (["1,250", "980", "1,5"], [1.25, 980, 1.5]),
+        (["1.250", "980", "7"], [1.25, 980, 7]),
+    ],
+)
+def test_a_columns_other_numbers_show_what_marks_thousands(read, typed, values):
+    assert read(volume=typed).values[:3, 1].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("size", "volume"),
+    [
+        (["2.5"], ["1,250", "2,400"]),
+        (["2.5"], ["1,250", "1,5", "1,250,000"]),
+        (["2,5 mm"], ["1.250", "980"]),
+    ],
+)
+def test_a_mark_that_may_be_either_is_refused(read, size, volume):
+    with pytest.raises(InputError, match=f"row 2: column volume: .*{volume[0]}"):
+        read(size=size, volume=volume)
+
+
+def test_three_decimals_after_a_comma_follow_the_table(read):
+    assert read(size=["2,5"], volume=["1,250", "2,400"]).values[:2, 1].tolist() == [1.25, 2.4]
+
+
+@pytest.mark.parametrize("marks", [["✓", "x"], ["✔️", "✗"], ["✅", "❌"]])
+def test_a_cross_beside_check_marks_means_no(read, marks):
+    cohort = read(smoker=marks)
+    assert_same(cohort, read(smoker=["yes", "no"]))
+    assert "In smoker, a cross means no." in cohort.notes
+
+
+def test_x_and_y_stay_two_categories(read):
+    assert read(scanner=["X", "Y"]).levels == {1: ["x", "y"]}
+
+
+def test_the_row_labels_of_a_data_frame_are_left_out(read, tmp_path):
+    plain = read()
+    header, *rows = (tmp_path / "t.csv").read_text().splitlines()
+    labelled = [f"{number};{row}" for number, row in enumerate(rows)]
+    (tmp_path / "t.csv").write_text("\n".join([f";{header}", *labelled]))
+    cohort = read_cohort(tmp_path / "t.csv", "y")
+    assert_same(cohort, plain)
+    assert "The first column has no heading, and was not read." in cohort.notes
+
+
+def test_a_header_that_is_out_of_step_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text(",size,y,note\n5,1,0\n")
+    with pytest.raises(InputError, match="row 2: '5' has no heading"):
+        read_cohort(tmp_path / "t.csv", "y")
+
+
+def test_a_quoted_cell_may_end_in_another_separator(read):
+    assert read(note=['"left,"'] + ["right"] * 11).levels == {1: ["left,", "right"]}
+
+
+def test_an_index_that_is_measured_is_no_identifier(read):
+    values = [21, 30, 24, 27, 35]
+    assert read(**{"Body mass index": values}).values[:5, 1].tolist() == values
+    with pytest.raises(InputError, match="looks like an identifier"):
+        read(index=values)
+
+
+def test_a_feature_set_can_name_a_heading_with_brackets(read):
+    cohort = read(**{"size m": [1.5, 2.5], "Size [mm]": [3.5, 2.5]})
+    assert matching_features(cohort, "sizes", ["Size [mm]"]) == [2]
+
+
+def test_a_negative_number_as_text_is_written_as_it_is(tmp_path):
+    write_table(tmp_path / "t.csv", ["a"], [["-5.5"], ["-5+A1"]])
+    assert (tmp_path / "t.csv").read_text().split() == ["a", "-5.5", "'-5+A1"]
+
+
+def test_another_kind_of_spreadsheet_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"\.ods files are not read; save it as xlsx"):
+        read_cohort(tmp_path / "t.ods", "y")

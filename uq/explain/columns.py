@@ -12,9 +12,9 @@ from hemosim.io.tables import Table
 from hemosim.network import Array
 
 MAX_CATEGORIES = 30  # chosen: a column of more different words is taken for names or free text
-# Headings like id, case_no and patient number.
+# Headings like id, case_no and patient number, but not body mass index.
 _NAMES_A_ROW = re.compile(
-    r"(^|[\W_])(id|case|patient|subject|mrn|index|row)([\W_]?(id|no|nr|number))?$"
+    r"((^|[\W_])(id|case|patient|subject|mrn|row)([\W_]?index)?|^index)([\W_]?(id|no|nr|number))?$"
 )
 
 

@@ -58,7 +58,11 @@ def matching_features(cohort: Cohort, name: str, patterns: list[str]) -> list[in
     keys = [normal_key(feature) for feature in cohort.features]
     matched: set[int] = set()
     for pattern in patterns:
-        matches = {index for index, key in enumerate(keys) if fnmatch(key, normal_key(pattern))}
+        wildcard = normal_key(pattern)
+        if wildcard in keys:  # a heading like `Size [mm]` does not match itself as a pattern
+            matches = {keys.index(wildcard)}
+        else:
+            matches = {index for index, key in enumerate(keys) if fnmatch(key, wildcard)}
         if not matches:
             raise InputError(f"feature_sets.{name}: no feature matches {pattern}")
         matched |= matches
