@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hemosim.errors import InputError
+from hemosim.errors import InputError, listing
 from hemosim.io import columns, tables
 
 Groups = dict[str, dict[str, str]]  # for each grouping, the group of each subject that has one
@@ -16,6 +16,10 @@ def read_groups(path: str | Path, subjects: list[str]) -> tuple[Groups, list[str
     ids = _checked_ids(table, subjects)
     groups = {}
     notes = list(table.notes)
+    if unlisted := [subject for subject in subjects if subject not in ids]:
+        notes.append(
+            f"These subjects have no row, so their cells count as empty: {listing(unlisted)}."
+        )
     for key, heading in table.headings.items():
         if tables.is_set_aside(key):
             notes.append(f"Column {heading} was left out.")

@@ -36,6 +36,7 @@ class Geometry:
     placeholder: bool  # the size is a default that nobody set
     template: bool  # the millimetres are an atlas's
     as_stored: bool  # if not, `voxel_mm` has replaced the size
+    notes: tuple[str, ...] = ()  # what a user must be told
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ def geometry(path: Path, image: Nifti1Image, pixdim: Array, voxel_mm: float | No
     if voxel_mm:
         affine = chosen.affine.copy()
         affine[:3, :3] *= voxel_mm / voxel_sizes(affine)
-        return Geometry(affine, oriented, placeholder=False, template=False, as_stored=False)
+        notes = _notes_on_replacing(chosen, voxel_mm)
+        return Geometry(
+            affine, oriented, placeholder=False, template=False, as_stored=False, notes=notes
+        )
 
     # Writers that set the sform alone leave pixdim at 1, which then contradicts nothing.
     if informative and (len(informative) == 2 or (pixdim != 1).any()):
@@ -85,6 +89,14 @@ def geometry(path: Path, image: Nifti1Image, pixdim: Array, voxel_mm: float | No
         template=chosen.code in TEMPLATES,
         as_stored=True,
     )
+
+
+def _notes_on_replacing(form: _Form, voxel_mm: float) -> tuple[str, ...]:
+    """`voxel_mm` holds for a whole folder, though it may have been given for one file's sake."""
+    own = voxel_sizes(form.affine)
+    if form.placeholder or np.allclose(own, voxel_mm, rtol=SIZE_TOLERANCE):
+        return ()
+    return (f"voxel_mm={voxel_mm:g} has replaced the header's own {_listed(own)} mm.",)
 
 
 def _forms(image: Nifti1Image, mm_per_unit: float) -> list[_Form]:

@@ -52,6 +52,10 @@ class Region:
     affine: Array
     on_edge: NDArray[np.bool_]  # its voxels at the border of the image
 
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.affine[:3, :3])))
+
     def touching(self, *labels: int) -> NDArray[np.bool_]:
         """Its voxels that have one of these labels among their 26 neighbours."""
         others = np.isin(self.around, labels)

@@ -29,6 +29,7 @@ REQUIRED = ("ttp", "gm", "wm")  # ttp is the contrast's time to peak
 # Chosen: the latest tenth of the brain, once smoothing has kept single noisy voxels out of it.
 WATERSHED_PERCENTILE = 90
 SMOOTHING_FWHM_MM = 5.0
+MOST_MASK_LABELS = 16  # chosen: a probability stored as whole numbers takes far more values
 FWHM_PER_SD = 2.355  # of a Gaussian: 2 sqrt(2 ln 2)
 
 
@@ -94,8 +95,11 @@ class _Maps:
         return volume.data
 
     def mask(self, name: str) -> Mask:
-        """From a mask or a probability map, on any scale."""
+        """From a mask, which may have several labels, or from a probability map on any scale."""
         values = np.nan_to_num(self.read(name))
+        levels = np.unique(values)
+        if len(levels) <= MOST_MASK_LABELS and not (levels % 1).any():
+            return np.asarray(values > 0)
         return np.asarray(values > values.max() / 2)
 
     def tissues(self) -> dict[str, Mask]:

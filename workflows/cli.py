@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from hemosim import __version__
@@ -45,7 +46,8 @@ def execute(arguments: list[str]) -> int:
         print(f"hemosim {__version__}")
         return 0
     if first == "help" or {"-h", "--help"} & set(arguments):
-        print(_help(COMMANDS.get(first)))
+        name = arguments[-1] if arguments[:1] == ["help"] else first
+        print(_help(COMMANDS.get(name)))
         return 0
     from workflows import launch
 
@@ -65,7 +67,8 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         print("\nhemosim: interrupted. Run the same command again to resume.", file=sys.stderr)
         status = INTERRUPTED
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):  # as after `| head`
+            stream.flush()
     # Threads cannot be stopped, and need not be waited for: no file is ever left half written.
     os._exit(status)

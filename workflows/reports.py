@@ -57,7 +57,9 @@ class Reports:
         return self._register().get("source") == self._source_digest
 
     def is_result(self, path: Path) -> bool:
-        """Where the patients' folder is also `out`, it holds our files among theirs."""
+        """Where the patients' folder is `out`, or that of the reports, it holds our files too."""
+        if path.parent.resolve() == self.current.resolve():
+            return (path / RECEIPT).exists()
         if path.parent.resolve() != self.out.path.resolve():
             return False
         return self.out.wrote(path) or (path.is_dir() and path.name in WRITES)

@@ -271,7 +271,7 @@ def _central_patch(values: Array) -> Mask:
 
 def _stub(lumen: _Lumen, path: Array) -> Centreline:
     """A vessel too short to section: its volume over its length gives the area."""
-    voxel_mm3 = abs(np.linalg.det(lumen.region.affine[:3, :3]))
+    voxel_mm3 = lumen.region.voxel_mm3
     span = path[-1] - path[0]
     direction = span / np.linalg.norm(span) if span.any() else np.array([1.0, 0, 0])
     # The path joins the middles of two voxels, and the vessel goes half a voxel further each way.

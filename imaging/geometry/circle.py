@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from hemosim import units
@@ -12,7 +13,7 @@ from hemosim.errors import InputError
 from hemosim.network import Array
 from imaging import numberings
 from imaging.geometry.centrelines import STEP, Centreline, Mask, trace
-from imaging.labels import LabelMap, Region
+from imaging.labels import NEIGHBOURS, LabelMap, Region
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ LEAST_SECTIONS = 10
 LEAST_SECTIONS_BESIDE = 3
 RECOVERY_MM = 30  # chosen: in a shorter run beyond the throat, much may still be lesion
 LESION_SHARE = 0.97  # chosen: a lesion ends where the lumen regains this share of the distal one
+
+LEAST_CAROTID_PIECE_MM3 = 30.0  # chosen: about 2 mm of a carotid, and more than a speck
 
 # The real maps' carotids are 3 to 5 mm across. Past these limits the voxel size is at fault.
 WIDEST_CAROTID_MM = 7.0
@@ -70,13 +73,14 @@ class Narrowing:
 
 @dataclass
 class Circle:
-    """`missing` has the arteries that the map would show and does not."""
+    """`missing` has the arteries that the map would show and does not. `notes` are for the user."""
 
     pixel_mm: float
     lines: dict[str, Centreline] = field(default_factory=dict)
     diameters: dict[str, float] = field(default_factory=dict)
     narrowings: dict[str, Narrowing] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
     def add(self, artery: str, line: Centreline) -> None:
         if artery in variables.OUTLETS:
@@ -134,6 +138,13 @@ def _branch_point(region: Region, line: Centreline, label: int) -> float | None:
     return line.nearest(region.world(contact.mean(axis=0)))
 
 
+def _is_broken(region: Region) -> bool:
+    """Whether a carotid's label is in several pieces, of which only one can be traced."""
+    pieces, _ = ndimage.label(region.mask, NEIGHBOURS)
+    volumes_mm3 = np.bincount(pieces[region.mask]) * region.voxel_mm3
+    return bool((volumes_mm3 >= LEAST_CAROTID_PIECE_MM3).sum() > 1)
+
+
 def _add_carotid(circle: Circle, label_map: LabelMap, side: int) -> None:
     """The internal carotid, before and after the PCoA leaves it, and any stenosis on the first part."""
     prefix = PREFIXES[side]
@@ -141,6 +152,11 @@ def _add_carotid(circle: Circle, label_map: LabelMap, side: int) -> None:
     if region is None:
         circle.missing.add(f"{prefix}_ica1")
         return
+    if _is_broken(region):
+        circle.notes.append(
+            f"The {variables.SIDES[side]} ICA's label has a gap, and was measured on one side of "
+            "it only. A tight stenosis or an occlusion can leave such a gap: check the scan."
+        )
     terminus = region.touching(numberings.MCA[side], numberings.ACA[side])
     line = trace(region, np.zeros_like(terminus), terminus)
     runs_downwards = line.points[0, 2] > line.points[-1, 2]
@@ -279,6 +295,7 @@ def measure(label_map: LabelMap) -> Circle:
             "use the map from before registration, or give the patient's own size as voxel_mm="
         )
     circle = Circle(pixel_mm=float(np.median(label_map.spacing)))
+    circle.notes += label_map.geometry.notes
     for side in range(len(PREFIXES)):
         _add_side(circle, label_map, side)
     right_aca, left_aca = numberings.ACA

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 COMMUNICATING = ("acoa", "r_pcoa", "l_pcoa")
 NECK = ("r_ica1", "l_ica1", "r_va", "l_va")  # no label marks where these begin
 VOXEL_COLOUR = "#d5d9df"
+LINE_COLOURS = [colour for colour in pages.COLOURS if colour != pages.GREY]  # over grey voxels
+
+_LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
 
 _HEAD = """\
 # Measured from a label map. Check it against the picture beside this file, then fill in the age,
@@ -76,7 +79,8 @@ def _stenosis(circle: Circle, side: str) -> str:
 
 def text(name: str, circle: Circle) -> str:
     quoted = json.dumps(name, ensure_ascii=False)  # or YAML would read an ID like 007 as a number
-    lines = [_HEAD.format(id=quoted, pixel=circle.pixel_mm)]
+    lines = [f"# NOTE: {note}" for note in circle.notes]
+    lines.append(_HEAD.format(id=quoted, pixel=circle.pixel_mm))
     lines += [f"  {side}: {_stenosis(circle, side)}" for side in variables.SIDES]
     lines.append("arteries:")
     lines += [f"  {artery}: {_artery(circle, artery)}" for artery in variables.ARTERIES]
@@ -91,7 +95,16 @@ def picture(circle: Circle, voxels: Array) -> bytes:
         _draw_projection(front, circle, voxels, vertical=2, title="From the front")
         _list_sizes(sizes, circle)
         _draw_carotid_profiles(profile, circle)
+        below.figure.subplots_adjust(wspace=0.2, hspace=0.22)  # the projections need the room
     return drawing.svg
+
+
+def _colour(circle: Circle, name: str) -> str:
+    """Neighbours in the order of measuring differ, and so do the two carotids of the neck."""
+    if name in variables.CAROTIDS:
+        return LINE_COLOURS[variables.CAROTIDS.index(name)]
+    others = LINE_COLOURS[len(variables.CAROTIDS) :]
+    return others[list(circle.lines).index(name) % len(others)]
 
 
 def _draw_projection(
@@ -100,12 +113,12 @@ def _draw_projection(
     """`vertical` is the coordinate that runs up the page."""
     shown = [0, vertical]
     axis.plot(*voxels[:, shown].T, "s", markersize=1, color=VOXEL_COLOUR, rasterized=True)
-    for index, (name, line) in enumerate(circle.lines.items()):
-        colour = pages.COLOURS[index % len(pages.COLOURS)]
+    for name, line in circle.lines.items():
+        colour = _colour(circle, name)
         points = line.points[:, shown]
         axis.plot(*points.T, color=colour, linewidth=1.2)
         x, y = points[len(points) // 2]
-        axis.text(x, y, name, color=colour, fontsize=6)
+        axis.text(x, y, name, color=colour, fontsize=6, bbox=_LABEL_BOX)
     for stenosis in circle.narrowings.values():
         axis.plot(*stenosis.place[shown], "kx")
     axis.set(title=title, xlabel="mm; the patient's right is on the left")
@@ -131,7 +144,6 @@ def _draw_carotid_profiles(axis: "Axes", circle: Circle) -> None:
             continue
         line = circle.lines[name]
         diameters = np.where(line.clean, line.diameters, np.nan)
-        colour = pages.COLOURS[name.startswith("l")]
-        axis.plot(line.distance, diameters, label=name, color=colour)
+        axis.plot(line.distance, diameters, label=name, color=_colour(circle, name))
         axis.legend()
     axis.set(xlabel="Along the carotid (mm)", ylabel="Diameter (mm)", ylim=(0, None))

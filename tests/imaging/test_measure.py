@@ -12,6 +12,9 @@ from imaging.geometry import circle, patient_file, variants
 from imaging.labels import LabelMap
 from imaging.numberings import ACA, ICA, MCA, PCOA
 from tests.support import geometry_oracles, phantoms
+from uq.patients.intake import read_intake
+from workflows.folder import Folder
+from workflows.reports import Reports
 
 
 def table(path):
@@ -186,6 +189,10 @@ def test_from_a_folder_of_maps_to_reports(hemosim_cli, whole, tmp_path):
     assert "with no right MCA" in error and [
         row["status"] for row in table(out / "cohort.csv")
     ] == ["ok", "error"]
+    # The reports now lie among the patient files, and are not taken for something passed over.
+    reports = Reports(Folder(out), out / "patients")
+    (note,) = read_intake(reports.source, reports.is_result).notes
+    assert note.endswith("were not read: =a.yaml.new, b.1.yaml.new.")
 
 
 def _header(image, path, **fields):
@@ -237,3 +244,20 @@ def test_real_diameters_are_near_the_independent_table(shared, hemosim_cli, tmp_
     hemosim_cli("measure", f"labels={geometry_oracles.MASKS / 'topbrain_ct'}", f"out={tmp_path}")
     for errors in geometry_oracles.table_errors(tmp_path / "patients").values():
         assert len(errors) > 25 and np.abs(errors).mean() <= 0.35
+
+
+def test_a_gap_in_a_carotid_is_pointed_out(hemosim_cli, tmp_path):
+    image = phantoms.label_map(phantoms.circle_of_willis(lambda z: 4.4 * (abs(z + 40) > 2)))
+    nibabel.save(image, tmp_path / "gap.nii")
+    printed = hemosim_cli("measure", f"labels={tmp_path / 'gap.nii'}", f"out={tmp_path}").out
+    for text in (printed, (tmp_path / "patients/gap.yaml").read_text()):
+        assert "The left ICA's label has a gap" in text and "right ICA" not in text
+
+
+def test_a_voxel_size_for_one_map_is_said_to_replace_anothers(hemosim_cli, whole, tmp_path):
+    nibabel.save(whole, tmp_path / "sound.nii")
+    nibabel.save(nibabel.Nifti1Image(whole.dataobj, np.eye(4)), tmp_path / "bare.nii")
+    printed = hemosim_cli("measure", f"labels={tmp_path}", "voxel_mm=0.5", f"out={tmp_path}").out
+    note = "voxel_mm=0.5 has replaced the header's own 0.4 x 0.4 x 0.4 mm."
+    assert f"Note: sound: {note}" in printed and "Note: bare" not in printed
+    assert note in (tmp_path / "patients/sound.yaml").read_text()

@@ -54,7 +54,9 @@ def test_the_table_follows_the_side_and_carries_the_groups(hemosim_cli, tmp_path
         f"groups={tmp_path / 'g.csv'}",
         f"out={tmp_path}",
     ]
-    assert "cvr.nii: not on the same grid" in hemosim_cli(*arguments, status=1).err
+    lines = hemosim_cli(*arguments, status=1)
+    assert "cvr.nii: not on the same grid" in lines.err
+    assert "have no row, so their cells count as empty: c." in lines.out
     with (tmp_path / "perfusion.csv").open() as file:
         rows = [
             (row["group"], float(row["cbf.gm.inside.difference"])) for row in csv.DictReader(file)
@@ -99,3 +101,14 @@ def test_a_placeholder_affine_gives_no_hemispheres(tmp_path, voxel_mm):
         nibabel.save(nibabel.Nifti1Image(nibabel.load(path).get_fdata(), np.eye(4)), path)
     with pytest.raises(InputError, match="left and right are unknown"):
         perfusion.features(tmp_path / "s", None, voxel_mm)
+
+
+def test_a_mask_may_have_several_labels(tmp_path):
+    folder = write_subject(tmp_path / "s")
+    expected = perfusion.features(folder, None)
+    grey = nibabel.load(folder / "gm.nii.gz")
+    labels = grey.get_fdata()
+    labels[:20] *= 3  # the left and right cortex, as FreeSurfer numbers them
+    labels[20:] *= 42
+    nibabel.save(nibabel.Nifti1Image(labels, grey.affine), folder / "gm.nii.gz")
+    assert perfusion.features(folder, None) == expected

@@ -204,3 +204,14 @@ def test_each_metric_is_the_dice_that_it_names(tmp_path, monkeypatch):
     }
     assert metrics["test"] == pytest.approx(own | {"threshold_dice": (1 + 0.25) / 2})
     assert 0 < metrics["threshold"] <= 100 and metrics["trained_on"] == ["train"]
+
+
+def test_turning_the_log_up_does_not_train_again(hemosim_cli, tmp_path):
+    data = write_subjects(tmp_path / "data", named=False)
+    arguments = ["segment", f"train={data}", "epochs=1", *QUICK, f"out={tmp_path}"]
+    hemosim_cli(*arguments, "log=info")
+    image = f"image={data / 's2_image.nii.gz'}"
+    hemosim_cli(*arguments, image)
+    assert not (tmp_path / "segmenter-previous").exists()
+    printed = hemosim_cli("segment", image, f"model={tmp_path}", "voxel_mm=0.5", f"out={tmp_path}")
+    assert "s2_image.nii.gz: voxel_mm=0.5 has replaced the header's own" in printed.out

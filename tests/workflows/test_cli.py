@@ -280,3 +280,7 @@ def test_template_keeps_what_was_filled_in(hemosim_cli, tmp_path):
     (tmp_path / "patient.yaml").write_text("mine")
     hemosim_cli("template", f"out={tmp_path}")
     assert (tmp_path / "patient.yaml").read_text() == "mine" and (tmp_path / "cohort.xlsx").exists()
+
+
+def test_help_takes_a_command(hemosim_cli):
+    assert hemosim_cli("help", "simulate").out == hemosim_cli("simulate", "--help").out

@@ -113,12 +113,14 @@ def _measure_maps(settings: MeasureSettings, source: Path) -> None:
         for subject in measured:
             _PatientFile(folder, subject["id"]).deliver(subject["file"])
             edited.discard(subject["id"])
+            for note in subject["notes"]:
+                print(f"Note: {subject['id']}: {note}")
         for name in sorted(edited):
             print(f"Kept {out / name}.yaml, which was edited, though its map is gone or refused")
         with folder.publishing() as draft:
             if measured:
                 variants.write_variants(draft / VARIANTS, measured)
-                print(f"{len(measured)} patient files, with pictures to check them by: {out}")
+                print(f"Patient files ({len(measured)}), with pictures to check them by: {out}")
             if groups:
                 variants.write_prevalence(draft / PREVALENCE, measured, groups)
     engine.raise_errors(summaries)

@@ -37,7 +37,7 @@ def _train(settings: SegmentSettings, source: Path, folder: Folder, pool: Pool) 
     settings = settings.model_copy(update={"epochs": epochs})
 
     # What the files hold counts, and not where they are.
-    choices = settings.model_dump(exclude={"out", "cluster", "train", "image", "model"})
+    choices = settings.model_dump(exclude={"out", "log", "cluster", "train", "image", "model"})
     name = fingerprint(
         code_stamp("imaging", "surrogate"), _checksums(train), _checksums(test), choices
     )
@@ -80,6 +80,9 @@ def _label(
         steps.append(engine.Step(artefact, task))
     withdraw_missing([step.artefact for step in steps], images)
     summaries = engine.complete(folder, pool, "segment", "images", steps, gpu=True)
+    for path, summary in zip(paths, summaries, strict=True):
+        for note in summary.get("notes", ()):
+            print(f"Note: {path.name}: {note}")
     engine.raise_errors(summaries)
     print(f"Label maps: {out}")
 

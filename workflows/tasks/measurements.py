@@ -16,7 +16,7 @@ from workflows.artefacts import Artefact
 def measure_map(
     path: Path, voxel_mm: float | None, numbering: str | None, artefact: Artefact, cores: int
 ) -> dict[str, Any]:
-    """The summary has the columns of variants.csv, and the patient file's text as `file`.
+    """The summary has the columns of variants.csv, `notes`, and the patient file's text as `file`.
 
     The driver writes that file, as it may have to keep one that the user has edited.
     """
@@ -29,7 +29,7 @@ def measure_map(
     picture = patient_file.picture(measured, label_map.circle_points())
     with artefact.draft() as draft:
         (draft / f"{name}.svg").write_bytes(picture)
-    summary = {"id": name, "file": patient_file.text(name, measured)}
+    summary = {"id": name, "file": patient_file.text(name, measured), "notes": measured.notes}
     return artefact.commit(summary | variants.classify(measured))
 
 

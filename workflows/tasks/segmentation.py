@@ -61,4 +61,4 @@ def label_image(
             volumes.write_labels(draft / target.name, labels, volume, segmenter.note)
     except InputError as error:
         return {"error": str(error)}  # one bad image does not stop the others
-    return artefact.commit({})
+    return artefact.commit({"notes": volume.geometry.notes})
