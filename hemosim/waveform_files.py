@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from hemosim.io import pages
 from hemosim.io.atomic import write_json
@@ -21,6 +22,8 @@ FILES = (MEANS, TRACES, SUMMARY, FIGURE)
 AORTA = "ascending_aorta"
 # What the figure shows of our closed loop. Of other networks it shows as many, evenly chosen.
 LANDMARKS = (AORTA, "arm", "r_ica1", "l_ica1", "r_mca", "l_mca")
+# Chosen. An axis spans at least this share of its largest value, or a steady run would show its rounding.
+LEAST_SPAN = 0.01
 
 
 def write_run(folder: Path, run: Waveforms, provenance: Mapping[str, object]) -> None:
@@ -68,20 +71,31 @@ def _shown_vessels(names: list[str]) -> list[str]:
     return [names[place] for place in np.unique(places)]
 
 
+def _widen(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    least = LEAST_SPAN * max(abs(low), abs(high))
+    if high - low < least:
+        middle = (low + high) / 2
+        axes.set_ylim(middle - least / 2, middle + least / 2)
+
+
 def write_figure(folder: Path, run: Waveforms, after_surgery: Waveforms | None = None) -> None:
     styled_runs = [(run, "-"), (after_surgery, "--")] if after_surgery else [(run, "-")]
+    shown = _shown_vessels(run.vessels)
     with pages.chart("", rows=2, height=6.0, left=0.9) as (picture, (pressure_axes, flow_axes)):
         for each, linestyle in styled_runs:
-            for colour, name in zip(pages.COLOURS, _shown_vessels(run.vessels), strict=False):
+            for colour, name in zip(pages.COLOURS, shown, strict=False):
                 vessel = run.vessels.index(name)
                 style = {"color": colour, "linestyle": linestyle, "linewidth": 1.2}
                 # Matplotlib would read what stands between two $ as a formula.
                 label = name.replace("$", r"\$") if each is run else None
                 pressure_axes.plot(each.time_s, each.pressure_mmhg[:, vessel], label=label, **style)
-                if name != AORTA:  # it would dwarf the rest
+                if name != AORTA or len(shown) == 1:  # it would dwarf the rest
                     flow_axes.plot(each.time_s, each.flow_ml_min[:, vessel], **style)
         title = "Solid: before surgery. Dashed: after. Only the mean pressure is the patient's."
         pressure_axes.set(ylabel="Pressure (mmHg)", title=title if after_surgery else "")
         flow_axes.set(xlabel="Time (s)", ylabel="Flow (mL/min)")
         pressure_axes.legend(loc="upper right")
+        _widen(pressure_axes)
+        _widen(flow_axes)
     (folder / FIGURE).write_bytes(picture.svg)

@@ -184,3 +184,9 @@ def test_a_patient_s_figure_and_lines(hemosim_cli, patient_file, tmp_path, figur
             expected = waves["t_s"], waves[f"{vessel_of[line.get_color()]}.{column}"]
             np.testing.assert_allclose(line.get_data(), expected, atol=1e-4)
     assert "Pressure (mmHg)" in (out / "waveforms.svg").read_text()
+
+
+def test_a_steady_run_is_drawn_as_steady(simulate, figures):
+    written, _ = simulate("pressure_outlet.yaml")
+    low, high = figures[0].axes[0].get_ylim()
+    assert high - low == pytest.approx(0.01 * written.pressure["tube"], rel=0.01)

@@ -237,3 +237,15 @@ def test_faults_of_a_table_are_named(tmp_path, change, message):
     write_table(tmp_path / "t.csv", list(rows[0]), [list(row.values()) for row in rows])
     with pytest.raises(InputError, match=message):
         data.splits(data.read_cohort(tmp_path / "t.csv", "y"), 10, 1, 0)
+
+
+def test_the_headline_names_no_feature_of_noise_and_no_verdict_from_one_split(
+    hemosim_cli, tmp_path
+):
+    random = np.random.default_rng(0)
+    rows = [[n % 2 + random.normal(0, 0.2), random.normal(), n % 2] for n in range(40)]
+    write_table(tmp_path / "t.csv", ["signal", "noise", "y"], rows)
+    arguments = ["explain", f"table={tmp_path / 't.csv'}", "target=y", f"out={tmp_path}"]
+    arguments += ["models=[logistic]", "folds=4", "cluster=threads"]
+    assert "too few test sets" in hemosim_cli(*arguments, "repeats=1").out
+    assert "lean most on signal.\n" in hemosim_cli(*arguments, "repeats=4").out

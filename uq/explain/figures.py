@@ -1,6 +1,9 @@
 """The figures of `hemosim explain`: importances, SHAP dependence and the forest's selection."""
 
+import math
+
 import numpy as np
+from matplotlib.axes import Axes
 
 from hemosim.io import pages
 from hemosim.io.pages import Picture, chart
@@ -10,7 +13,10 @@ from uq.explain.findings import Findings
 
 # Chosen to fit the page.
 TOP_FEATURES = 12
+DEPENDENCE_PANELS = 6
 LONGEST_LABEL = 30
+LONGEST_LEVEL = 10
+CHARACTERS_A_PANEL = 24
 BAR_COLOUR = "#d5d9df"
 
 TITLES = {
@@ -20,10 +26,10 @@ TITLES = {
 }
 
 
-def _label(name: str) -> str:
-    if len(name) > LONGEST_LABEL:
+def _label(name: str, longest: int = LONGEST_LABEL) -> str:
+    if len(name) > longest:
         # Related features tend to differ at one end or the other, so the middle goes.
-        half = LONGEST_LABEL // 2
+        half = longest // 2
         name = f"{name[: half - 1]}…{name[-half:]}"
     return name.replace("$", r"\$")  # or Matplotlib would read a formula
 
@@ -48,26 +54,43 @@ def importance(findings: Findings, features: list[int]) -> Picture:
             )
             axis.set(title=TITLES[method], ylim=(len(features) - 0.5, -0.5))
             axis.locator_params(axis="x", nbins=3)
-        axes[1].legend(
-            ncols=6, loc="upper center", bbox_to_anchor=(0.5, -0.07), fontsize=7, handletextpad=0
+        axes[0].figure.legend(
+            handles=axes[0].lines,
+            ncols=len(models),
+            loc="lower right",
+            fontsize=8,
+            handletextpad=0,
+            borderaxespad=0,
         )
     return picture
 
 
+def _name_levels(axis: Axes, levels: list[str]) -> None:
+    """Level names are short and slanted where they would run into each other."""
+    positions = range(len(levels))
+    if len(levels) * max(map(len, levels)) <= CHARACTERS_A_PANEL:
+        axis.set_xticks(positions, map(_label, levels))
+    else:
+        labels = [_label(level, LONGEST_LEVEL) for level in levels]
+        axis.set_xticks(positions, labels, fontsize=6, rotation=35, ha="right")
+
+
 def dependence(findings: Findings, model: str, features: list[int]) -> Picture:
-    """Of the first six of `features`."""
+    """Of the first few of `features`."""
+    features = features[:DEPENDENCE_PANELS]
+    rows = math.ceil(len(features) / 3)
     values, phi = findings.dependence(model)
     caption = (
         f"SHAP values of {model} against each feature: "
         "above zero, it raises the chance for that row."
     )
-    with chart(caption, rows=2, columns=3, height=4.2) as (picture, axes):
+    with chart(caption, rows=rows, columns=3, height=0.4 + 1.9 * rows) as (picture, axes):
         for axis, feature in zip(axes, features, strict=False):
             axis.axhline(0, color=pages.GREY, linewidth=0.6)
             axis.plot(values[:, feature], phi[:, feature], ".", markersize=3)
             axis.set_title(_label(findings.cohort.features[feature]), fontsize=8)
             if levels := findings.cohort.levels.get(feature):
-                axis.set_xticks(range(len(levels)), map(_label, levels))
+                _name_levels(axis, levels)
         for axis in axes[len(features) :]:
             axis.set_axis_off()
     return picture
@@ -98,5 +121,5 @@ def selection(findings: Findings, out_of_bag: Array) -> Picture:
             markersize=3,
             linewidth=1,
         )
-        right.set(xlabel="The best k features", ylabel="AUC")
+        right.set(xlabel="The best k features", ylabel="AUC", xticks=list(map(int, sizes)))
     return picture

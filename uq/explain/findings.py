@@ -113,10 +113,13 @@ class Findings:
             return np.asarray(np.mean(by_split, axis=0))
         return np.asarray(np.abs(np.vstack(by_split)).mean(axis=0))
 
+    def total_importance(self, method: Method = "permutation") -> Array:
+        """Over all the models."""
+        return np.sum([self.importance(method, model) for model in self.evaluation.models], axis=0)
+
     def ranking(self, method: Method = "permutation") -> list[int]:
-        """The features, most important first, over all the models."""
-        total = sum(self.importance(method, model) for model in self.evaluation.models)
-        return np.argsort(-total, kind="stable").tolist()
+        """The features, most important first."""
+        return np.argsort(-self.total_importance(method), kind="stable").tolist()
 
     def dependence(self, model: str) -> tuple[Array, Array]:
         """The features of the explained rows, and their SHAP values."""

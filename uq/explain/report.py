@@ -27,6 +27,7 @@ HEADINGS = {
 }
 # Chosen to keep the page short.
 HEADLINE_FEATURES = 3
+HEADLINE_SHARE = 0.1  # of the first feature's importance
 HARDEST_ROWS = 10
 UNBROKEN_DASH = "–\u2060"  # the word joiner keeps an interval on one line
 
@@ -46,7 +47,7 @@ def write(out: str | Path, findings: Findings, target: str) -> str:
     ]
     if findings.elimination:
         sections.append(_forest(findings, findings.elimination))
-    headline = _headline(findings.cohort, target, best, metrics[best]["auc"], top)
+    headline = _headline(findings, target, best, metrics[best]["auc"])
     pages.write(out / PAGE, f"What predicts {target}", headline, sections)
     return headline
 
@@ -63,13 +64,24 @@ def _names(cohort: Cohort, features: list[int]) -> str:
     return ", ".join(cohort.features[feature] for feature in features)
 
 
-def _headline(cohort: Cohort, target: str, model: str, auc: Estimate, top: list[int]) -> str:
+def _leading_features(findings: Findings) -> list[int]:
+    """The first few, but for those that hardly count beside the very first."""
+    importance = findings.total_importance()
+    first, *others = findings.ranking()[:HEADLINE_FEATURES]
+    least = HEADLINE_SHARE * importance[first]
+    return [first, *(feature for feature in others if importance[feature] > least)]
+
+
+def _headline(findings: Findings, target: str, model: str, auc: Estimate) -> str:
+    cohort = findings.cohort
     result = (
         f"{target} = {cohort.positive} is predicted best by {model}, "
         f"with an AUC of {_estimate(auc)}."
     )
-    if auc.low is not None and auc.low > CHANCE:
-        return f"{result} The models lean most on {_names(cohort, top[:HEADLINE_FEATURES])}."
+    if auc.low is None:
+        return f"{result} There are too few test sets to say how sure that is; raise repeats."
+    if auc.low > CHANCE:
+        return f"{result} The models lean most on {_names(cohort, _leading_features(findings))}."
     return (
         f"{result} That is not clearly better than chance, so the explanations below may be noise."
     )
@@ -111,6 +123,7 @@ def _comparisons(comparisons: list[Comparison]) -> list[PageBlock]:
     text = (
         "DeLong's test on each row's mean held-out score, "
         "with a patient's rows as one observation and the variance doubled for cross-validation. "
+        "These AUCs pool all rows, so they differ from the means above. "
         "An AUC under 0.5 counts as 0.5. It is not corrected for the number of pairs."
     )
     header = ["First", "Second", "AUC of first", "AUC of second", "p"]
