@@ -14,6 +14,7 @@ from hemosim.status import Status
 NET_FLOW_ROUNDING = 0.01
 # The tube law gives a collapsed vessel a negative radius. Any small positive one marks it as well.
 LEAST_RADIUS_RATIO = 1e-3
+HIGHEST_MEAN_MMHG = 500  # chosen: twice a giraffe's
 
 
 def accepted_change(network: Network, resolution: Resolution) -> float:
@@ -50,6 +51,18 @@ def explain(anatomy: Anatomy, run: Solution, status: Status) -> str:
             "Flow into the network is positive"
         )
     return f"{place}: {cause}"
+
+
+def pressure_notes(network: Network, run: Solution) -> list[str]:
+    """The equations hold at any pressure, so a wrong unit in a sound file shows only here."""
+    vessel = int(run.pressure[0].argmax())
+    highest = run.pressure[0, vessel]
+    if not highest > HIGHEST_MEAN_MMHG:
+        return []
+    return [
+        f"The mean pressure in {network.names[vessel]} is {highest:.0f} mmHg. "
+        "Are the inflow and the resistances in the right units?"
+    ]
 
 
 def _net_inflow(network: Network) -> float:

@@ -178,6 +178,8 @@ def _waveforms(
         failure = (
             f"the error is still {error:.1f} % at {resolution.steps} steps; set steps and cell_ms"
         )
+    if not failure:
+        notes += tuple(diagnosis.pressure_notes(network, run))
     even_time = np.linspace(0.0, network.period, len(run.time) + 1)
 
     def evenly(trace: Array) -> Array:

@@ -12,6 +12,7 @@ from hemosim.io.yaml_files import parse_yaml
 from hemosim.network import Network, check
 
 CLOSED_LOOP = Path(__file__).resolve().parents[1] / "data" / "closed_loop.yaml"
+CLOSED_LOOP_KEYS = ("ageing", "lungs", "upper", "lower")  # no open network has these
 # Formats that we do not read, each with words that only its files have.
 FOREIGN = {
     "svZeroDSolver's JSON": r'"(simulation_parameters|boundary_conditions)"\s*:',
@@ -35,7 +36,8 @@ def _read(content: Mapping[str, object], path: Path) -> Network:
     keys = {key.casefold() for key in content}
     if keys.isdisjoint({"format_version", "arteries"}):
         return check(openbf.read(content, path))
-    read = open_network.read if "inflow" in keys else closed_loop.read
+    is_closed = "inflow" not in keys and not keys.isdisjoint(CLOSED_LOOP_KEYS)
+    read = closed_loop.read if is_closed else open_network.read
     return check(read(content, path))
 
 

@@ -121,8 +121,16 @@ def read(content: Mapping[str, object], path: Path) -> Network:
         linear_taper=True,
         inflow=Inflow(inlets, MAX_BEATS, tolerance=0.0),
         source=str(path),
+        notes=_notes(file),
     )
     return with_elements(network, file, path)
+
+
+def _notes(file: _File) -> tuple[str, ...]:
+    law = sorted(file.wall.model_fields_set - {"reference_pressure_mmhg"})
+    if law and all(artery.wave_speed_m_s for artery in file.arteries):
+        return (f"Every artery has a wave speed, so these have no effect: {', '.join(law)}.",)
+    return ()
 
 
 def _vessel(artery: _Artery, file: _File, density: float, path: Path) -> Vessel:

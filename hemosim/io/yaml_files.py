@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ class _Loader(yaml.CBaseLoader):
             raise _error_at(node, "<< takes one mapping")
         return merged | mapping
 
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        if node.flow_style:
+            _check_commas(node)
+        return super().construct_sequence(node, deep)
+
 
 def _error_at(place: yaml.Node | yaml.Event, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)  # type: ignore[arg-type]
@@ -41,6 +47,22 @@ def _check_keys(node: yaml.MappingNode) -> None:
         if name in seen:
             raise _error_at(key, f"{name} is given twice")
         seen.add(name)
+
+
+def _check_commas(node: yaml.SequenceNode) -> None:
+    """YAML reads [200,5, 900,5] as four numbers. Uneven spacing gives the decimal commas away."""
+    if not all(re.fullmatch(r"-?\d+", str(item.value)) for item in node.value):
+        return
+    is_spaced = {
+        second.start_mark.column - first.end_mark.column > 1
+        for first, second in pairwise(node.value)
+        if first.end_mark.line == second.start_mark.line
+    }
+    if len(is_spaced) > 1:
+        raise _error_at(
+            node,
+            "every comma in brackets ends a value; use decimal points, and space the commas alike",
+        )
 
 
 def _slip_in_braces(key: str) -> str | None:

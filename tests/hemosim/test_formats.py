@@ -7,6 +7,7 @@ import yaml
 import hemosim
 from hemosim import InputError, units
 from hemosim.anatomy import as_drawn
+from hemosim.formats import parse_network
 from hemosim.io.yaml_files import read_yaml
 
 TRUNK = {"label": "trunk", "sn": 1, "tn": 2, "L": 0.1, "E": "700.0e3", "R0": 0.004}
@@ -214,3 +215,31 @@ def test_what_cannot_be_meant_in_a_network_is_named(edited_network, old, new, me
 def test_a_run_that_fails_is_refined_no_further(edited_network):
     run = hemosim.simulate(edited_network("passive_elastance: 0.043", "passive_elastance: 9000"))
     assert run.failure and run.resolution.steps <= 1400
+
+
+TUBE = """heart: {rate_per_min: 60}
+inflow: {tube: {flow_ml_min: [200, 900, 500]}}
+arteries:
+  - {name: tube, nodes: [1,2], length_mm: 90, diameter_mm: 6, wave_speed_m_s: 7, outlet: {resistance: 9}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("200, 900", "200,5, 900", "line 2: every comma in brackets ends a value"),
+        ("inflow:", "inflows:", "inflow: is required\n.*inflows: unknown key$"),
+    ],
+)
+def test_slips_in_an_open_network_are_named(old, new, message):
+    with pytest.raises(InputError, match=message):
+        parse_network(TUBE.replace(old, new), "tube.yaml")
+
+
+def test_what_has_no_effect_or_an_absurd_one_gets_a_note():
+    def notes(text):
+        return hemosim.simulate(parse_network(text, "tube.yaml"), steps=64).notes
+
+    assert notes(TUBE.replace("200, 900, 500", "200,900,500")) == ()
+    assert notes(TUBE + "wall: {k3_pa: 9e4}")[0].endswith("have no effect: k3_pa.")
+    assert "the right units?" in notes(TUBE.replace("resistance: 9", "resistance: 90"))[0]
