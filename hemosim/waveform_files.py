@@ -82,7 +82,10 @@ def _widen(axes: Axes) -> None:
 def write_figure(folder: Path, run: Waveforms, after_surgery: Waveforms | None = None) -> None:
     styled_runs = [(run, "-"), (after_surgery, "--")] if after_surgery else [(run, "-")]
     shown = _shown_vessels(run.vessels)
-    with pages.chart("", rows=2, height=6.0, left=0.9) as (picture, (pressure_axes, flow_axes)):
+    with pages.chart("", rows=2, height=6.0, left=0.9, gap=0.15) as (
+        picture,
+        (pressure_axes, flow_axes),
+    ):
         for each, linestyle in styled_runs:
             for colour, name in zip(pages.COLOURS, shown, strict=False):
                 vessel = run.vessels.index(name)

@@ -167,6 +167,6 @@ class LabelMap:
         return Region(mask, around, affine, on_edge)
 
     def circle_points(self) -> Array:
-        """Every voxel of the circle's arteries, in mm."""
-        regions = filter(None, map(self.region, numberings.CIRCLE))
+        """Every voxel of the circle's arteries and the vertebrals, in mm."""
+        regions = filter(None, map(self.region, [*numberings.CIRCLE, *numberings.VA]))
         return np.vstack([region.world(np.argwhere(region.mask)) for region in regions])

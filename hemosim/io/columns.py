@@ -11,6 +11,7 @@ from hemosim.io import cells
 from hemosim.io.cells import Numeral
 from hemosim.io.tables import Row, Table
 
+LARGEST_NUMBER = 1e100  # chosen: a sum of squares of such numbers is still finite
 _PLUSES = re.compile(r"\(?\++\)?|\+/-|±")  # grades, among which a dash is the lowest
 _DOUBTS = {
     ",": "in {}, is the comma a decimal point? Write the column without commas",
@@ -123,7 +124,7 @@ def as_numbers(
         numeral = numerals.get(text)
         if numeral is None:
             raise refusal(f"{text[:40]!r} is not a number, as the others are")
-        if not np.isfinite(numeral.value):
+        if abs(numeral.value) > LARGEST_NUMBER:
             raise refusal("the number is too large")
         if numeral.unit not in ("", unit):
             raise refusal(f"{text} is in {numeral.unit}, and others are in {unit}")

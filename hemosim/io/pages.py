@@ -84,11 +84,17 @@ class Section:
 
 @contextmanager
 def chart(
-    caption: str, rows: int = 1, columns: int = 1, height: float = 2.8, left: float = 0.7
+    caption: str,
+    rows: int = 1,
+    columns: int = 1,
+    height: float = 2.8,
+    left: float = 0.7,
+    gap: float | None = None,
 ) -> Iterator[tuple[Picture, list[Any]]]:
     """Axes to draw on, and the picture that holds the drawing once the block ends.
 
-    Margins are fixed, in inches: automatic layout would double the time a page takes.
+    Margins are fixed, in inches: automatic layout would double the time a page takes. `gap` is
+    the space between panels, as a share of one.
     """
     picture = Picture(caption)
     with _drawing, matplotlib.rc_context(STYLE):
@@ -98,8 +104,8 @@ def chart(
             "right": 0.98,
             "bottom": 0.5 / height,
             "top": 1 - 0.3 / height,
-            "wspace": 0.35,
-            "hspace": 0.5,
+            "wspace": gap or 0.35,
+            "hspace": gap or 0.5,
         }
         axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=layout)
         yield picture, list(axes.flat)

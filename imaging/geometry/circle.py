@@ -138,11 +138,20 @@ def _branch_point(region: Region, line: Centreline, label: int) -> float | None:
     return line.nearest(region.world(contact.mean(axis=0)))
 
 
-def _is_broken(region: Region) -> bool:
-    """Whether a carotid's label is in several pieces, of which only one can be traced."""
+def _carotid_notes(region: Region, side: str) -> list[str]:
+    """Tracing takes one piece of the label for an open vessel, however small or cut off it is."""
     pieces, _ = ndimage.label(region.mask, NEIGHBOURS)
     volumes_mm3 = np.bincount(pieces[region.mask]) * region.voxel_mm3
-    return bool((volumes_mm3 >= LEAST_CAROTID_PIECE_MM3).sum() > 1)
+    large = np.flatnonzero(volumes_mm3 >= LEAST_CAROTID_PIECE_MM3)
+    # A siphon can leave a cropped image and come back.
+    cropped = len(large) > 1 and np.isin(large, pieces[region.on_edge]).all()
+    if len(large) == 1 or cropped:
+        return []
+    fault = "has a gap, and one piece was measured" if len(large) else "is only a speck"
+    return [
+        f"The {side} ICA's label {fault}. "
+        "A tight stenosis or an occlusion can look like this: check the scan."
+    ]
 
 
 def _add_carotid(circle: Circle, label_map: LabelMap, side: int) -> None:
@@ -152,11 +161,7 @@ def _add_carotid(circle: Circle, label_map: LabelMap, side: int) -> None:
     if region is None:
         circle.missing.add(f"{prefix}_ica1")
         return
-    if _is_broken(region):
-        circle.notes.append(
-            f"The {variables.SIDES[side]} ICA's label has a gap, and was measured on one side of "
-            "it only. A tight stenosis or an occlusion can leave such a gap: check the scan."
-        )
+    circle.notes += _carotid_notes(region, variables.SIDES[side])
     terminus = region.touching(numberings.MCA[side], numberings.ACA[side])
     line = trace(region, np.zeros_like(terminus), terminus)
     runs_downwards = line.points[0, 2] > line.points[-1, 2]

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 COMMUNICATING = ("acoa", "r_pcoa", "l_pcoa")
 NECK = ("r_ica1", "l_ica1", "r_va", "l_va")  # no label marks where these begin
 VOXEL_COLOUR = "#d5d9df"
-LINE_COLOURS = [colour for colour in pages.COLOURS if colour != pages.GREY]  # over grey voxels
+CAROTID_COLOURS = (pages.BLUE, pages.RED)
+OTHER_COLOURS = (pages.AMBER, pages.GREEN, pages.PURPLE, "teal", "saddlebrown", "deeppink", "black")
 
-_LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
 
 _HEAD = """\
 # Measured from a label map. Check it against the picture beside this file, then fill in the age,
@@ -89,22 +89,20 @@ def text(name: str, circle: Circle) -> str:
 
 def picture(circle: Circle, voxels: Array) -> bytes:
     """Centrelines over the labelled `voxels` (in mm), from below and from the front, beside the sizes."""
-    with pages.chart("", rows=2, columns=2, height=8.0) as (drawing, axes):
+    with pages.chart("", rows=2, columns=2, height=8.0, gap=0.26) as (drawing, axes):
         below, sizes, front, profile = axes
         _draw_projection(below, circle, voxels, vertical=1, title="From below; front is up")
         _draw_projection(front, circle, voxels, vertical=2, title="From the front")
         _list_sizes(sizes, circle)
         _draw_carotid_profiles(profile, circle)
-        below.figure.subplots_adjust(wspace=0.2, hspace=0.22)  # the projections need the room
     return drawing.svg
 
 
 def _colour(circle: Circle, name: str) -> str:
     """Neighbours in the order of measuring differ, and so do the two carotids of the neck."""
     if name in variables.CAROTIDS:
-        return LINE_COLOURS[variables.CAROTIDS.index(name)]
-    others = LINE_COLOURS[len(variables.CAROTIDS) :]
-    return others[list(circle.lines).index(name) % len(others)]
+        return CAROTID_COLOURS[variables.CAROTIDS.index(name)]
+    return OTHER_COLOURS[list(circle.lines).index(name) % len(OTHER_COLOURS)]
 
 
 def _draw_projection(
@@ -118,7 +116,7 @@ def _draw_projection(
         points = line.points[:, shown]
         axis.plot(*points.T, color=colour, linewidth=1.2)
         x, y = points[len(points) // 2]
-        axis.text(x, y, name, color=colour, fontsize=6, bbox=_LABEL_BOX)
+        axis.annotate(name, (x, y), (2, 2), textcoords="offset points", color=colour, fontsize=6)
     for stenosis in circle.narrowings.values():
         axis.plot(*stenosis.place[shown], "kx")
     axis.set(title=title, xlabel="mm; the patient's right is on the left")

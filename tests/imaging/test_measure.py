@@ -246,12 +246,15 @@ def test_real_diameters_are_near_the_independent_table(shared, hemosim_cli, tmp_
         assert len(errors) > 25 and np.abs(errors).mean() <= 0.35
 
 
-def test_a_gap_in_a_carotid_is_pointed_out(hemosim_cli, tmp_path):
-    image = phantoms.label_map(phantoms.circle_of_willis(lambda z: 4.4 * (abs(z + 40) > 2)))
+@pytest.mark.parametrize(("gap_mm", "fault"), [((-42, -38), "has a gap"), ((-61, 1), "is only a")])
+def test_a_gap_in_a_carotid_is_pointed_out(hemosim_cli, tmp_path, gap_mm, fault):
+    low, high = gap_mm
+    tubes = phantoms.circle_of_willis(lambda height: 4.4 * ((height < low) | (height > high)))
+    image = phantoms.label_map(tubes)
     nibabel.save(image, tmp_path / "gap.nii")
     printed = hemosim_cli("measure", f"labels={tmp_path / 'gap.nii'}", f"out={tmp_path}").out
     for text in (printed, (tmp_path / "patients/gap.yaml").read_text()):
-        assert "The left ICA's label has a gap" in text and "right ICA" not in text
+        assert f"The left ICA's label {fault}" in text and "right ICA" not in text
 
 
 def test_a_voxel_size_for_one_map_is_said_to_replace_anothers(hemosim_cli, whole, tmp_path):

@@ -79,6 +79,13 @@ def test_columns_that_are_left_out_are_named(read):
     cohort = read_cohort(TABLES / "hash-column.csv", "y")
     assert cohort.features == ["size"] and "Columns left out: # days in ICU." in cohort.notes
     assert "Columns with no value: unknown." in read(unknown=[""]).notes
+    cohort = read(site=["north"])
+    assert cohort.features == ["size"] and "Columns with one value, left out: site." in cohort.notes
+
+
+def test_a_number_whose_square_overflows_is_refused(read):
+    with pytest.raises(InputError, match="row 3: column size: the number is too large"):
+        read(size=["1", "1e200"])
 
 
 def test_a_unit_does_not_make_a_category(read):
@@ -162,7 +169,7 @@ def test_a_mark_that_may_be_either_is_refused(read, size, volume):
 
 
 def test_three_decimals_after_a_comma_follow_the_table(read):
-    assert read(size=["2,5"], volume=["1,250", "2,400"]).values[:2, 1].tolist() == [1.25, 2.4]
+    assert read(size=["2,5", "3"], volume=["1,250", "2,400"]).values[:2, 1].tolist() == [1.25, 2.4]
 
 
 @pytest.mark.parametrize("marks", [["✓", "x"], ["✔️", "✗"], ["✅", "❌"]])

@@ -26,6 +26,11 @@ class Column:
     levels: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def distinct(self) -> int:
+        """The number of different values."""
+        return len(np.unique(self.values[~np.isnan(self.values)]))
+
 
 def canonical(text: str) -> str:
     """As a category, 1.0 is 1."""

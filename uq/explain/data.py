@@ -161,9 +161,11 @@ def _features(
     set_aside = [key for key in candidates if tables.is_set_aside(key) and key not in coded]
     left_out = ignored + set_aside
     by_key = _read_columns(table, [key for key in candidates if key not in left_out], coded)
-    empty = [key for key, column in by_key.items() if np.isnan(column.values).all()]
-    if len(empty) == len(by_key):
-        raise InputError(f"{table.place}: no column is left to predict from")
+    empty = [key for key, column in by_key.items() if column.distinct == 0]
+    constant = [key for key, column in by_key.items() if column.distinct == 1]
+    varying = {key: column for key, column in by_key.items() if column.distinct > 1}
+    if not varying:
+        raise InputError(f"{table.place}: no column is left to predict from, or none varies")
 
     notes = []
     if left_out:
@@ -172,9 +174,11 @@ def _features(
         notes += column.notes
     if empty:
         notes.append(f"Columns with no value: {_headings(table, empty)}.")
-    if categories := [key for key, column in by_key.items() if column.levels]:
+    if constant:
+        notes.append(f"Columns with one value, left out: {_headings(table, constant)}.")
+    if categories := [key for key, column in varying.items() if column.levels]:
         notes.append(f"Read as categories: {_headings(table, categories)}.")
-    features = {table.headings[key]: by_key[key] for key in by_key if key not in empty}
+    features = {table.headings[key]: column for key, column in varying.items()}
     return features, notes
 
 
