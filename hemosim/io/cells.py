@@ -8,8 +8,8 @@ DASHES = frozenset({"-", "–", "—"})
 # What stands in a cell for "not measured".
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "~", "not measured"}) | DASHES
 CHECK_MARKS = frozenset({"✓", "✔", "☑", "√", "✅"})
-CROSSES = frozenset({"x", "×", "✗", "✘", "❌"})  # ticks, but not beside check marks
-TICKS = CHECK_MARKS | CROSSES | {"+"}
+CROSSES = frozenset({"x", "×", "✗", "✘", "❌"})  # beside check marks, these mean no
+TICKS = CHECK_MARKS | {"x", "+"}
 YES = frozenset({"yes", "y", "true", "pos", "positive"}) | TICKS
 NO = frozenset({"no", "n", "false", "neg", "negative"})
 

@@ -25,7 +25,7 @@ def category_labels(
     """A column's cells with one spelling for each meaning, "" for a gap; and notes for the report.
 
     A dash is a gap, but beside plus signs it means no. Where every cell is a tick or empty, an
-    empty one means no. A cross is a tick, but beside check marks it means no.
+    empty one means no. Beside check marks, a cross means no.
     """
     heading = table.headings[key]
     texts = [cells.normal_text(row.text(key)) for row in table.rows]
@@ -68,7 +68,7 @@ def _as_yes_or_no(texts: list[str]) -> list[str]:
     if not present & answers or not present <= answers | {"0", "1", ""}:
         return texts
     yeses = cells.YES | {"1"}
-    if present & cells.CROSSES and present - cells.CROSSES and present <= yeses:
+    if {"x"} < present <= yeses:
         return texts  # like x and y, which would become one
     return [text and ("yes" if text in yeses else "no") for text in texts]
 

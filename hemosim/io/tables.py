@@ -85,8 +85,7 @@ def read_tables(path: str | Path, is_header: IsHeader, expected: str) -> list[Ta
     for sheet in visible:
         header = row_rules.find_header(sheet.lines, is_header)
         if header is not None:
-            place = f"{path}: sheet {sheet.name}" if len(visible) > 1 else str(path)
-            tables.append(_table(place, sheet, header))
+            tables.append(_table_in(path, sheet, header, is_only=len(visible) == 1))
         elif any(len(line.cells) > 1 for line in sheet.lines):  # one column is prose
             passed_over.append(f"Sheet {sheet.name} lacks {expected}, and was not read.")
     if not tables:
@@ -144,6 +143,14 @@ def _separator(text: str, path: Path, is_header: IsHeader) -> str | None:
 
 def _too_many_rows(place: Path | str) -> InputError:
     return InputError(f"{place}: more than the limit of {MAX_ROWS} rows")
+
+
+def _table_in(path: Path, sheet: Sheet, header_index: int, is_only: bool) -> Table:
+    """Among several sheets, a row's number says nothing without the name of its own."""
+    if is_only:
+        return _table(str(path), sheet, header_index)
+    table = _table(f"{path}: sheet {sheet.name}", sheet, header_index)
+    return replace(table, notes=[f"Sheet {sheet.name}: {note}" for note in table.notes])
 
 
 def _table(place: str, sheet: Sheet, header_index: int) -> Table:

@@ -223,3 +223,12 @@ def test_a_negative_number_as_text_is_written_as_it_is(tmp_path):
 def test_another_kind_of_spreadsheet_is_named(tmp_path):
     with pytest.raises(InputError, match=r"\.ods files are not read; save it as xlsx"):
         read_cohort(tmp_path / "t.ods", "y")
+
+
+def test_a_note_on_rows_names_its_sheet(tmp_path):
+    book = openpyxl.load_workbook(TABLES / "case-filled.xlsx")
+    book.active.row_dimensions[3].hidden = True
+    book.create_sheet("legend")
+    book.save(tmp_path / "t.xlsx")
+    notes = read_cohort(tmp_path / "t.xlsx", "ruptured", patient_column="case").notes
+    assert "Sheet Sheet: Hidden rows were read like the others: 3." in notes
