@@ -68,9 +68,14 @@ def effective_size(log_weights: Array) -> float:
 
 def rank_scores(table: Array) -> Array:
     """Each column's ranks, centred and of unit length: their dot products are Spearman's correlations."""
-    ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in table.T])
-    centred = ranks - ranks.mean(axis=0)
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9))
+    columns = np.ascontiguousarray(table.T)
+    order = columns.argsort(axis=1)
+    is_new = np.diff(np.take_along_axis(columns, order, axis=1), axis=1, prepend=-np.inf) != 0
+    first_of_ties = np.maximum.accumulate(is_new * np.arange(len(table)), axis=1)
+    ranks = np.empty(columns.shape)
+    np.put_along_axis(ranks, order, first_of_ties, axis=1)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    return np.asarray(ranks.T / np.maximum(np.linalg.norm(ranks, axis=1), 1e-9))
 
 
 def _next_rise(log_likelihood: Array, most: float) -> float:
@@ -112,7 +117,6 @@ class _Particles:
         self.evaluations = 0
         self.points = points
         self.log_likelihood = self._evaluate(points)
-        self._begin_stage()
 
     def _evaluate(self, points: Array) -> Array:
         self.evaluations += len(points)
@@ -122,6 +126,8 @@ class _Particles:
     def _begin_stage(self) -> None:
         self.moves = 0
         self._start = np.column_stack([self.points, self.log_likelihood])
+        self._start_ranks = rank_scores(self._start)
+        self.correlation = 1.0
 
     def resample(self, log_weights: Array) -> None:
         """Copies stay side by side, and so in the same half."""
@@ -167,7 +173,7 @@ class _Particles:
         self._fresh_share = float(np.clip(share, RARER_MOVE_SHARE, 1 - RARER_MOVE_SHARE))
         self._step = min(self._step * float(np.exp(2 * (local_rate - TARGET_ACCEPTANCE))), 1.0)
 
-    def correlation(self) -> float:
+    def _correlation(self) -> float:
         """With the stage's start: the largest of any coordinate, and of the likelihood.
 
         It goes by ranks, or one stray particle in a minor mode would outweigh all the others. It is
@@ -175,14 +181,16 @@ class _Particles:
         """
         current = np.column_stack([self.points, self.log_likelihood])
         unmoved = (current == self._start).all(axis=1).mean()
-        correlations = (rank_scores(self._start) * rank_scores(current)).sum(axis=0)
+        correlations = (self._start_ranks * rank_scores(current)).sum(axis=0)
         return float(correlations.max(initial=unmoved))
 
     def mix(self, beta: float, correlation: float, fewest: int = 1) -> list[tuple[Array, Array]]:
         """Move until the copies have parted. Returns the points and log L after each move."""
         history = []
-        while self.moves < MAX_MOVES and (self.moves < fewest or self.correlation() > correlation):
+        while self.moves < MAX_MOVES and (self.moves < fewest or self.correlation > correlation):
             self.move(beta)
+            if self.moves >= fewest:
+                self.correlation = self._correlation()
             history.append((self.points, self.log_likelihood))
         return history
 
@@ -217,7 +225,7 @@ def sample(
         if remaining == 0:
             return _finish(swarm, log_evidence, stage, mixed, effective)
         swarm.mix(beta, stage_correlation)
-        mixed &= swarm.correlation() <= stage_correlation
+        mixed &= swarm.correlation <= stage_correlation
         log.info("Stage %d: beta %.3g, %d moves", stage, beta, swarm.moves)
     raise NoPosterior(f"the posterior was not reached in {MAX_STAGES} stages of tempering")
 
@@ -233,7 +241,7 @@ def _finish(
 ) -> Posterior:
     """Move at beta = 1, and keep the later half of the way."""
     history = swarm.mix(1.0, FINAL_CORRELATION, FEWEST_FINAL_MOVES)
-    correlation = swarm.correlation()
+    correlation = swarm.correlation
     one_move = correlation ** (1 / len(history))
     kept = history[len(history) // 2 - 1 :]
     particles = len(swarm.points)

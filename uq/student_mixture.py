@@ -115,7 +115,8 @@ def _akaike(mixture: StudentMixture, points: Array) -> float:
 
 def fit(points: Array, random: np.random.Generator) -> StudentMixture:
     """With more components for as long as they pay. Copies of a point count once."""
-    points = np.unique(points, axis=0)
+    # A move changes every coordinate, so the first tells copies apart.
+    points = points[np.unique(points[:, 0], return_index=True)[1]]
     count, dimensions = points.shape
     best = _from_shares(points, np.ones((1, count)))
     for components in COMPONENTS:

@@ -73,7 +73,7 @@ def test_labels_by_artery_feed_measure(hemosim_cli, tmp_path):
         "segment",
         f"train={data}",
         f"image={data / 's2_image.nii.gz'}",
-        "epochs=8",
+        "epochs=12",
         *QUICK,
         f"out={tmp_path}",
     )

@@ -127,13 +127,13 @@ class Diameters:
         mean, covariance = self._posterior(stand_ins)
         variance = np.diag(covariance)
 
-        self._tables = []
-        for artery in self.drawn:
+        self._tables = np.empty((len(self.drawn), len(SCORES)))
+        for row, artery in enumerate(self.drawn):
             index = variables.flow_of(artery)
             reading, precision = stand_ins.get(artery, (0.0, 0.0))
             others_precision = 1 / variance[index] - precision
             others_shift = mean[index] / variance[index] - precision * reading
-            self._tables.append(_quantiles(grids[artery], others_precision, others_shift))
+            self._tables[row] = _quantiles(grids[artery], others_precision, others_shift)
         self._total_mean = mean[-1]
         self._total_sd = np.sqrt(variance[-1])
 
@@ -154,13 +154,22 @@ class Diameters:
 
     def at(self, points: Array) -> tuple[Array, Array]:
         """From independent standard normals to (draw, artery) diameters, and the total's score."""
-        *scores, total = self._root @ points.T
+        scores = self._root @ points.T
         diameters = np.empty((len(variables.ARTERIES), len(points)))
         for artery, value in self._exact.items():
             diameters[variables.flow_of(artery)] = value
-        for artery, score, table in zip(self.drawn, scores, self._tables, strict=True):
-            diameters[variables.flow_of(artery)] = np.interp(score, SCORES, table)
-        return diameters.T, self._total_mean + self._total_sd * total
+        diameters[list(map(variables.flow_of, self.drawn))] = _looked_up(self._tables, scores[:-1])
+        return diameters.T, self._total_mean + self._total_sd * scores[-1]
+
+
+def _looked_up(tables: Array, scores: Array) -> Array:
+    """Row by row, as `np.interp` over SCORES. They are even, which saves its search."""
+    places = np.clip((scores - SCORES[0]) / (SCORES[1] - SCORES[0]), 0, len(SCORES) - 1.001)
+    below = places.astype(np.intp)
+    places -= below
+    below += len(SCORES) * np.arange(len(tables))[:, None]
+    lower = tables.take(below)
+    return np.asarray(lower + places * (tables.take(below + 1) - lower))
 
 
 def symmetric_root(covariance: Array) -> Array:
