@@ -22,6 +22,13 @@ TANGENT_POINTS = 7
 # The minimum before an upstroke lies within this share of the beat. A foot is dated from this
 # share before phase 0, so that one at the inlet does not jump to the end of the beat.
 FOOT_SHARE = 0.25
+# The tip of a dicrotic notch can be a corner, whose depth converges only at an order of 0.6 in the
+# step. A pulsatility index is therefore of the velocity below this frequency. Our choice: a Doppler
+# spectrum, taken over some 10 ms, has about this bandwidth.
+PULSATILITY_BAND_HZ = 50.0
+# The errors of a pulsatility index count against its own size between these two. Our choice.
+USUAL_PULSATILITY = (0.1, 30.0)
+TRANSIT_MS = 100.0  # a typical transit time
 MM2 = units.MM**2
 
 
@@ -144,10 +151,36 @@ def foot_s(wave: Array, period: Array) -> Array:
     return np.asarray((foot + lead) % period - lead)[:, 0]
 
 
+def _low_passed(wave: Array, period: Array, cutoff_hz: float) -> Array:
+    """A periodic wave at even phases, with each harmonic multiplied by 1 / (1 + (f / cutoff)^4).
+
+    That is a Butterworth filter of order 2, run forwards and backwards. `period` is (sample, 1).
+    """
+    harmonics = np.fft.rfft(wave, axis=1)
+    frequency_hz = np.arange(harmonics.shape[1]) / period
+    gain = 1 / (1 + (frequency_hz / cutoff_hz) ** 4)
+    return np.fft.irfft(gain * harmonics, wave.shape[1], axis=1)
+
+
 def _pulsatility_index(beat: Beat) -> Array:
     """Gosling's: the range of the velocity over its mean."""
-    velocity = beat.on_even_steps(beat.velocity)
+    even = beat.on_even_steps(beat.velocity)
+    velocity = _low_passed(even, beat.anatomy.period, PULSATILITY_BAND_HZ)
     return (peak(velocity) + peak(-velocity)) / np.abs(beat.mean(beat.velocity))
+
+
+def _pulsatility_scale(index: Array) -> Array:
+    """The index has no bound where the mean flow changes sign, and no resolution could hold it.
+
+    Past the usual range the scale grows as its square, which holds the error of its reciprocal.
+    """
+    least, most = USUAL_PULSATILITY
+    return np.maximum(index, least) * np.maximum(index / most, 1.0)
+
+
+def _foot_scale(foot_ms: Array) -> Array:
+    """Its zero is arbitrary, so its own size means nothing."""
+    return np.full_like(foot_ms, TRANSIT_MS)
 
 
 @dataclass(frozen=True)
@@ -155,13 +188,14 @@ class Measure:
     """A kind of output.
 
     of           its value in the solver's units, which `per_unit` converts
-    error_scale  what an error in it is a share of; None for its own size, as `pilot` defines that
+    error_scale  from its values to what their errors are shares of; None for their own size, as
+                 `pilot` defines that
     """
 
     unit: str
     per_unit: float
     of: Callable[[Beat], Array]
-    error_scale: float | None = None
+    error_scale: Callable[[Array], Array] | None = None
     needs_trace: bool = True
     is_wave: bool = False
 
@@ -174,9 +208,6 @@ def _mean_pressure(beat: Beat) -> Array:
     return beat.solution.pressure[:, beat.column]
 
 
-TRANSIT_MS = (
-    100.0  # a typical transit time. A foot's error counts against it, as its zero is arbitrary
-)
 MEASURES = {
     "flow_ml_min": Measure("mL/min", units.ML_MIN, _mean_flow, needs_trace=False),
     "pressure_mmhg": Measure("mmHg", 1.0, _mean_pressure, needs_trace=False),
@@ -185,12 +216,12 @@ MEASURES = {
     "wall_shear_pa": Measure("Pa", units.PA, lambda beat: beat.mean(beat.wall_shear)),
     "systolic_mmhg": Measure("mmHg", 1.0, lambda beat: peak(beat.on_even_steps(beat.pressure))),
     "diastolic_mmhg": Measure("mmHg", 1.0, lambda beat: -peak(-beat.on_even_steps(beat.pressure))),
-    "pulsatility_index": Measure("1", 1.0, _pulsatility_index),
+    "pulsatility_index": Measure("1", 1.0, _pulsatility_index, _pulsatility_scale),
     "foot_ms": Measure(
         "ms",
         1e-3,
         lambda beat: foot_s(beat.on_even_steps(beat.pressure), beat.anatomy.period),
-        TRANSIT_MS,
+        _foot_scale,
     ),
     "pressure_wave_mmhg": Measure("mmHg", 1.0, lambda beat: beat.pressure, is_wave=True),
     "flow_wave_ml_min": Measure("mL/min", units.ML_MIN, lambda beat: beat.flow, is_wave=True),

@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,9 +26,11 @@ FINER_CELLS = 2.0
 STEP_ORDER = 1.0
 CELL_ORDER = 1.5
 OWN_ERROR = 1 / (1 - FINER_STEPS**-STEP_ORDER)  # allows for the finer runs' error (Richardson)
-SETTLING_SHARE = 0.15  # of the error, which may come from stopping short of periodic
-# After a warm-up, this change over a beat [mmHg] leaves waves within about 0.02 % of periodic.
+SETTLING_SHARE = 0.25  # of the error may come from stopping short of periodic; as squares add, 3 %
+# After a warm-up, this change over a beat [mmHg] leaves the waves of ADAN56 within 0.2 % of periodic.
+# Any more, and some runs stop after one beat, with several times that error.
 WARM_TOLERANCE_MMHG = 0.3
+TIGHTER = 4.0  # the factor by which it is lowered, where it must be
 WARM_FROM_STEPS = 128  # with fewer, a warm-up saves nothing
 # Single precision is good to about 0.1 %, up to this many steps.
 SINGLE_DOWN_TO_PERCENT = 0.25
@@ -35,9 +38,17 @@ SINGLE_UP_TO_STEPS = 2000
 MOST_AT_ONCE = 3.0  # the largest refinement in one try: far from converged, the order is unknown
 CELLS_SHARE = 0.6  # of the error; cells converge faster than steps, and so take the smaller part
 MARGIN = 1.05  # so that the next try does not fall just short
+STEP_MULTIPLE = 8
+TRIMMED_TO_SHARE = 0.8  # of the error; the rest is for rows that are harder than the pilot's
+TRIMMED_WITHIN = 1.05  # times the most steps that are known to be too few
 MAX_TRIES = 12
 MAX_STEPS = 20_000
 SLOW_STEPS = 3000  # from here on, a try of ADAN56 takes over ten seconds
+PROGRESS = "Pilot: %s errs by %.3g %% at %s"
+SLOW = (
+    "%s: %s errs by %.2g %%, so %d steps a beat are tried; this may take minutes. A larger "
+    "error_percent is quicker"
+)
 HOPELESS_STEPS = 400
 # An output near zero has its error counted against these shares of its size in the other rows, and
 # of the largest output of its kind.
@@ -59,7 +70,7 @@ def _error_scale(output: Output, outputs: tuple[Output, ...], fine: dict[str, Ar
     """
     values = fine[output.name]
     if output.measure.error_scale:
-        return np.full(len(values), output.measure.error_scale)
+        return output.measure.error_scale(values)
     has_level = output.unit in ("mmHg", "mm2")
     size = _rms(values) if has_level else np.abs(values).reshape(len(values), -1).max(axis=1)
     kin = [np.abs(fine[each.name]).max() for each in outputs if each.unit == output.unit]
@@ -94,8 +105,16 @@ class _Try:
 
     def refined(self, in_time: float, in_space: float) -> "_Try":
         """Rounded, so that another CPU's last digits seldom change the choice."""
-        steps = 8 * math.ceil(self.steps * in_time / 8)
+        steps = STEP_MULTIPLE * math.ceil(self.steps * in_time / STEP_MULTIPLE)
         return replace(self, steps=steps, cell_ms=float(f"{self.cell_ms / in_space:.2g}"))
+
+    @property
+    def finer(self) -> "_Try":
+        return self.refined(FINER_STEPS, FINER_CELLS)
+
+    @property
+    def finer_in_time(self) -> "_Try":
+        return self.refined(FINER_STEPS, 1)
 
     @property
     def resolution(self) -> Resolution:
@@ -115,58 +134,110 @@ class _Try:
         )
 
 
+class _Errors(NamedTuple):
+    """Of a try, in per cent. Those of steps and of cells may cancel, here and not in other rows."""
+
+    total: float
+    of_steps: float
+    of_cells: float
+    worst_output: str
+
+    @property
+    def largest(self) -> float:
+        return max(self.total, self.of_steps, self.of_cells)
+
+
+class _Pilot:
+    """Compares tries on the same few rows, and runs each only once."""
+
+    def __init__(self, problem: BatchProblem, rows: Array, scheme: str) -> None:
+        self.outputs = problem.outputs
+        self.solve = cache(partial(problem.solve, rows, scheme))
+
+    def _differences(self, coarse: _Try, fine: _Try) -> dict[str, float]:
+        """Of each output in its worst row, in per cent."""
+        runs = self.solve(coarse.resolution), self.solve(fine.resolution)
+        by_row = row_errors_percent(self.outputs, *runs)
+        return {name: float(errors.max()) for name, errors in by_row.items()}
+
+    def _difference(self, coarse: _Try, fine: _Try) -> float:
+        return max(self._differences(coarse, fine).values())
+
+    def errors(self, trial: _Try) -> _Errors:
+        parts = [
+            self._differences(trial, trial.finer),
+            self._differences(trial, trial.finer_in_time),
+            self._differences(trial.finer_in_time, trial.finer),
+        ]
+        total, of_steps, of_cells = (OWN_ERROR * max(part.values()) for part in parts)
+        worst = max(parts[0], key=lambda name: max(part[name] for part in parts))
+        return _Errors(total, of_steps, of_cells, worst)
+
+    def settled(self, trial: _Try) -> _Try:
+        """With the loosest tolerance whose runs end near enough to their periodic state."""
+        strict = replace(trial, looseness=0.0)
+        trial = replace(trial, looseness=1.0)
+        allowed = SETTLING_SHARE * trial.error_percent
+        # This ends, since at some looseness the two have the same resolution.
+        while allowed < self._difference(trial, strict) < math.inf:
+            trial = replace(trial, looseness=trial.looseness / TIGHTER)
+        return trial
+
+    def trimmed(self, passed: _Try, failed_steps: int) -> _Try:
+        """With the fewest steps that still do, by bisection: a refinement often goes too far.
+
+        The finer runs of the try that passed serve again, so this costs little.
+        """
+        references = (passed.finer, passed.finer_in_time)
+        own_errors = [(OWN_ERROR - 1) * self._difference(passed, each) for each in references]
+        best = passed
+        while best.steps > TRIMMED_WITHIN * failed_steps + 2 * STEP_MULTIPLE:
+            trial = best.refined(math.sqrt(failed_steps / best.steps), 1)
+            differences = [self._difference(trial, each) for each in references]
+            if np.add(differences, own_errors).max() <= TRIMMED_TO_SHARE * passed.error_percent:
+                best = trial
+            else:
+                failed_steps = trial.steps
+        return best
+
+
 def choose(
     problem: BatchProblem, rows: Array, scheme: str, error_percent: float, source: str
 ) -> Resolution:
     """Steps, cells and tolerance are refined apart, each by what its own part of the error calls for."""
     start = scheme_named(scheme).for_pilot
     trial = _Try(start, error_percent, start.steps, start.cell_ms)
-    solve = cache(partial(problem.solve, rows, scheme))
-
-    def error(coarse: _Try, fine: _Try) -> tuple[float, str]:
-        runs = solve(coarse.resolution), solve(fine.resolution)
-        errors = row_errors_percent(problem.outputs, *runs)
-        worst = max(errors, key=lambda name: errors[name].max())
-        return OWN_ERROR * float(errors[worst].max()), worst
-
+    pilot = _Pilot(problem, rows, scheme)
+    failed_steps = start.steps
     for _ in range(MAX_TRIES):
-        settled = replace(trial, looseness=0.0)
-        fine = trial.refined(FINER_STEPS, FINER_CELLS)
-        _check_some_settle(solve(fine.resolution), trial.resolution, source)
-        total, worst = error(trial, fine)
-        log.info("Pilot: %s errs by %.3g %% at %s", worst, total, trial.resolution)
-        # Errors of steps and of cells may cancel, here and not in other rows.
-        of_steps = error(trial, trial.refined(FINER_STEPS, 1))[0]
-        of_cells = error(trial.refined(FINER_STEPS, 1), fine)[0]
-        if SETTLING_SHARE * error_percent < error(trial, settled)[0] < math.inf:
-            trial = replace(trial, looseness=trial.looseness / 10)
-        elif max(total, of_steps, of_cells) <= error_percent:
-            return trial.resolution
-        trial = trial.refined(*_refinements(of_steps, of_cells, total, error_percent))
+        trial = pilot.settled(trial)
+        _check_some_settle(pilot.solve(trial.finer.resolution), trial.resolution, source)
+        errors = pilot.errors(trial)
+        log.info(PROGRESS, errors.worst_output, errors.largest, trial.resolution)
+        if errors.largest <= error_percent:
+            return pilot.trimmed(trial, failed_steps).resolution
+        tried = trial
+        trial = trial.refined(*_refinements(errors, error_percent))
         if trial.steps > MAX_STEPS:
             break
+        if trial.steps > tried.steps:
+            failed_steps = tried.steps
         if trial.steps > SLOW_STEPS:
-            message = (
-                "%s: %s errs by %.2g %%, so %d steps a beat are tried; this may take minutes. %s"
-            )
-            advice = "A larger error_percent is quicker"
-            log.warning(message, source, worst, total, trial.steps, advice)
+            log.warning(SLOW, source, errors.worst_output, errors.largest, trial.steps)
     raise HemosimError(
-        f"{source}: error_percent: {worst} still errs by {max(total, of_steps, of_cells):.3g} % at "
-        f"the finest resolution that is tried; allow more than {error_percent:g}, or leave that output out"
+        f"{source}: error_percent: {errors.worst_output} still errs by {errors.largest:.3g} % at the "
+        f"finest resolution that is tried; allow more than {error_percent:g}, or leave that output out"
     )
 
 
-def _refinements(of_steps: float, of_cells: float, total: float, aim: float) -> tuple[float, float]:
+def _refinements(errors: _Errors, aim: float) -> tuple[float, float]:
     """By how much to refine the steps and the cells. Their errors add about as squares do."""
-    if max(of_steps, of_cells, total) <= aim:
-        return 1.0, 1.0
-    for_cells = min(of_cells, CELLS_SHARE * aim)
+    for_cells = min(errors.of_cells, CELLS_SHARE * aim)
     for_steps = math.sqrt(aim**2 - for_cells**2)
-    in_time = (MARGIN * of_steps / for_steps) ** (1 / STEP_ORDER)
-    in_space = (MARGIN * of_cells / (CELLS_SHARE * aim)) ** (1 / CELL_ORDER)
+    in_time = (MARGIN * errors.of_steps / for_steps) ** (1 / STEP_ORDER)
+    in_space = (MARGIN * errors.of_cells / (CELLS_SHARE * aim)) ** (1 / CELL_ORDER)
     if max(in_time, in_space) < MARGIN:  # they added up to more than that
-        in_time = in_space = MARGIN * total / aim
+        in_time = in_space = MARGIN * errors.total / aim
     return min(max(in_time, 1.0), MOST_AT_ONCE), min(max(in_space, 1.0), MOST_AT_ONCE)
 
 

@@ -12,6 +12,8 @@ import hemosim
 from examples import pulse_wave_database
 from hemosim import InputError, Problem, Resolution, Status
 from hemosim.formats import CLOSED_LOOP
+from hemosim.problems.pilot import row_errors_percent
+from hemosim.problems.result import Result
 from tests.support import pwdb_oracle as pwdb
 from tests.support import small_networks as small
 
@@ -104,7 +106,7 @@ def problem():
         "thick": {"set": "blood.viscosity_pa_s", "fixed": 0.003},
         "beds": {"scale": "outlets.*.resistance", "uniform": [0.5, 1.5]},
     }
-    outputs = ["trunk.pressure_mmhg", "left.systolic_mmhg", *WAVES]
+    outputs = ["trunk.pressure_mmhg", "left.systolic_mmhg", "left.pulsatility_index", *WAVES]
     return Problem(small.fork(), parameters, outputs, accept={"trunk.pressure_mmhg": [60, 120]})
 
 
@@ -238,3 +240,49 @@ def test_the_example_steals_from_the_vertebral_artery():
     assert np.sign(result["l_va.flow_ml_min"]).tolist() == [1, -1]
     assert abs(arms_differ[0]) < 5
     assert arms_differ[1] > 15  # the usual clinical sign
+
+
+def _pulsatility(flow_ml_min, **options):
+    """At the inlet of a stiff vessel, where the velocity is the inflow over a fixed area."""
+    vessel = small.artery("a", (1, 2), 20, 20, 300, resistance=1, compliance=0.1)
+
+    def derive(values):
+        return {"inflow_wave_ml_min": np.tile(flow_ml_min, (len(values["rate"]), 1))}
+
+    rate = {"rate": {"set": "heart.rate_per_min", "uniform": [50, 100]}}
+    outputs = ["a@0.pulsatility_index"]
+    return Problem(small.network(vessel), rate, outputs, derive=derive, **options)
+
+
+def test_a_smooth_waves_pulsatility_index_is_its_range_over_its_mean():
+    problem = _pulsatility(300 + 200 * np.sin(6 * np.pi * small.PHASE), error_percent=0.2)
+    assert problem.solve([[50], [100]]).outputs == pytest.approx(400 / 300, rel=2e-3)
+
+
+def test_a_pulsatility_index_halves_a_ripple_of_50_hz_at_any_heart_rate():
+    phase = np.arange(4000) / 4000
+    for rate, harmonic in ((60, 50), (100, 30)):
+        problem = _pulsatility(300 + 200 * np.sin(2 * np.pi * harmonic * phase))
+        index = problem.solve([[rate]], resolution=Resolution(4000, 1.0)).outputs
+        assert index == pytest.approx(200 / 300, rel=0.01)
+
+
+def test_a_row_without_mean_flow_neither_stalls_the_pilot_nor_hides_the_others():
+    outputs = _pulsatility(np.ones(8)).outputs
+
+    def result(*indices):
+        status = np.zeros(len(indices), np.uint8)
+        return Result(np.array(indices)[:, None], status, status, (outputs[0].name,), {})
+
+    (errors,) = row_errors_percent(outputs, result(1.05, 4000), result(1.0, 3000)).values()
+    # The mean of the second is off by 1 / 12 000 of the range, which is 0.25 % of a thirtieth.
+    assert errors == pytest.approx([5, 0.3], abs=0.06)
+
+
+def test_the_pulsatility_of_a_notched_wave_takes_few_steps(shared):
+    stiffness = {"stiff": {"scale": "vessels.*.stiffness", "uniform": [0.8, 1.2]}}
+    network = shared / "benchmarks/adan56/adan56.yaml"
+    problem = Problem(network, stiffness, ["renal_L.pulsatility_index"])
+    assert problem.resolution().steps < 2000
+    fine = problem.solve([[1.1]], "lax_wendroff", Resolution(4000, 0.5, 0.01))
+    assert problem.solve([[1.1]]).outputs == pytest.approx(fine.outputs, rel=0.01)
