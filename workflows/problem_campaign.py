@@ -1,6 +1,7 @@
 """Planning the data set of a user's problem: its design, its rows and its resolution."""
 
 from hemosim.errors import InputError, listing
+from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.network import Array
 from hemosim.problems.files import read_rows
 from hemosim.problems.problem import Problem
@@ -9,7 +10,7 @@ from hemosim.schemes.resolution import Resolution
 from workflows import store
 from workflows.settings.commands import DEFAULT_SAMPLES, GenerateSettings
 from workflows.store import Store
-from workflows.tasks.problem_blocks import ProblemRuns
+from workflows.tasks.problem_blocks import ProblemRuns, resolution_for
 from workflows.tasks.problems import ProblemSource
 
 MOST_WAVES_IN_A_BLOCK = 512  # samples; with waves each takes about ten times as long
@@ -75,13 +76,14 @@ def _check_can_draw(problem: Problem, design: str) -> None:
 
 
 def _resolution(settings: GenerateSettings, problem: Problem) -> Resolution:
-    """A data set that is resumed keeps its own, whatever a pilot would choose on this CPU."""
     path = settings.out / store.NAME
-    if path.exists() and not settings.dry_run:
-        data = Store(path)
-        data.check_holds({"simulator": store.PROBLEM, "problem": problem.fingerprint})
-        return Resolution(**data.sources["resolution"])
-    resolution = problem.resolution(settings.scheme)
+    begun = Store(path) if path.exists() and not settings.dry_run else None
+    if begun:
+        made_with = {"simulator": store.PROBLEM, "problem": problem.fingerprint}
+        begun.check_holds(made_with | {"scheme": settings.scheme})
+    resolution = resolution_for(problem, settings.scheme, begun)
+    if begun and begun.sources.get("solver_version") != SOLVER_VERSION:
+        raise InputError(f"out: {path} was made by another version of the solver; choose another")
     print(
         f"Resolution: {resolution.steps} steps a beat and cells of {resolution.cell_ms:g} ms, "
         f"for an error under {problem.error_percent:g} %"

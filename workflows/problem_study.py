@@ -1,14 +1,13 @@
 """The driver's part in the study of a problem: its design, its resolution or surrogate, its results."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Protocol, cast
 
 from hemosim.errors import InputError, listing
 from hemosim.fingerprints import SOLVER_VERSION
+from hemosim.network import Array
 from hemosim.problems.problem import Problem
 from hemosim.schemes import DEFAULT_SCHEME
-from hemosim.schemes.resolution import Resolution
+from uq.extrapolation import Extrapolation
 from uq.simulators.design import Design
 from uq.simulators.problem_report import BySolver, BySurrogate, ProblemReport
 from uq.simulators.results import REPORT, Output, StudyResults
@@ -16,21 +15,14 @@ from uq.simulators.waves import Wave
 from workflows import store, study_driver
 from workflows.session import open_session
 from workflows.settings.commands import StudySettings
-from workflows.store import Store
-from workflows.tasks.problem_batches import BatchRuns, ModelSource
-from workflows.tasks.problem_blocks import variables_of
-from workflows.tasks.problems import ProblemSource
+from workflows.store import Arrays, Store
+from workflows.tasks.problem_batches import SolverRuns, SurrogateRuns
+from workflows.tasks.problem_blocks import resolution_for, sources_of, variables_of
+from workflows.tasks.problems import ModelSource, ProblemSource
 from workflows.tasks.study_blocks import Study, seconds_in_a_batch
 
-SIMULATOR = (
-    "study of a problem"  # in the data set, whose runs are not independent like a campaign's
-)
-
-
-class _Tested(Protocol):
-    """What `solver_for` gives for a surrogate."""
-
-    rms_error: dict[str, float]
+# In the data set, whose runs are not independent like a campaign's.
+SIMULATOR = "study of a problem"
 
 
 def _design(problem: Problem, seed: int) -> Design:
@@ -58,61 +50,56 @@ def _model(settings: StudySettings) -> ModelSource | None:
     return ModelSource.of(Path(settings.model))
 
 
-def _planned(
-    source: ProblemSource,
-    model: ModelSource | None,
-    scheme: str,
-    design: Design,
-    samples: int,
-    data: Store | None,
-) -> tuple[Study, BySolver | BySurrogate]:
-    """A new study; or the one that `data` was begun for, with its resolution and its blocks."""
-    problem = source.load()
+def _runs(
+    source: ProblemSource, model: ModelSource | None, scheme: str, begun: Store | None
+) -> tuple[SolverRuns | SurrogateRuns, dict[str, object]]:
+    """What makes the runs, and its identity. Raises if a data set was `begun` with another."""
     identity: dict[str, object] = {
         "simulator": SIMULATOR,
-        "problem": problem.fingerprint,
+        "problem": source.fingerprint,
         "model": model.checksum if model else None,
     }
     if model is None:
         identity |= {"scheme": scheme, "solver_version": SOLVER_VERSION}
-    if data:
-        data.check_holds(identity)
-
-    method: BySolver | BySurrogate
+    if begun:
+        begun.check_holds(identity)
     if model:
-        runs = BatchRuns(source, scheme, model=model)
-        method = BySurrogate(model.folder, model.checksum, cast(_Tested, runs.solver()).rms_error)
-    else:
-        resolution = _stored_resolution(data) if data else problem.resolution(scheme)
-        identity["resolution"] = asdict(resolution)
-        runs = BatchRuns(source, scheme, resolution)
-        method = BySolver(scheme, resolution)
+        runs = SurrogateRuns(source, model)
+        runs.solver()  # one that does not fit the problem is refused before any work
+        return runs, identity
+    return SolverRuns(source, scheme, resolution_for(source.load(), scheme, begun)), identity
 
+
+def _planned(
+    runs: SolverRuns | SurrogateRuns,
+    identity: dict[str, object],
+    design: Design,
+    samples: int,
+    begun: Store | None,
+) -> Study:
+    """A new study; or the one that a data set was `begun` for, with its blocks."""
+    problem = runs.source.load()
     outputs = variables_of(problem)
     inputs = outputs.pop("inputs")
-    if data:
-        block_size = data.block_size
+    if begun:
+        block_size = begun.block_size
     else:
         seconds = seconds_in_a_batch(runs, design)
         most_samples = study_driver.BATCH_BLOCK_SAMPLES
         block_size = study_driver.block_size(design, outputs, samples, seconds, most_samples)
-    sources: dict[str, object] = {"description": problem.describe(), "units": problem.units}
-    study = Study(
-        problem.source, design, outputs, identity, block_size, runs, sources, inputs.units
-    )
-    return study, method
+    sources = sources_of(problem, runs.resolution if isinstance(runs, SolverRuns) else None)
+    return Study(problem.source, design, outputs, identity, block_size, runs, sources, inputs.units)
 
 
-def _stored_resolution(data: Store) -> Resolution:
-    """Another CPU's pilot might choose another."""
-    try:
-        return Resolution(**data.experiment["resolution"])
-    except (KeyError, TypeError):
-        raise InputError(f"{data.path}: its metadata are damaged") from None
+def _method(runs: SolverRuns | SurrogateRuns, rows: Array) -> BySolver | BySurrogate:
+    if isinstance(runs, SolverRuns):
+        return BySolver(runs.scheme, runs.resolution)
+    solve = runs.solver()
+    extrapolation = Extrapolation.of(rows, runs.source.load().names, solve.model.domain)
+    return BySurrogate(runs.model.folder, runs.model.checksum, solve.rms_error, extrapolation)
 
 
-def _analysed(problem: Problem, design: Design, data: Store) -> StudyResults:
-    arrays = data.load()
+def _analysed(problem: Problem, design: Design, data: Store, arrays: Arrays) -> StudyResults:
     redraws = study_driver.redraws_of(data)
     outputs: dict[str, Output] = {}
     for output in problem.outputs:
@@ -135,15 +122,19 @@ def run(settings: StudySettings, path: Path | str) -> None:
     design = _design(problem, settings.seed)
     samples = study_driver.whole_groups(design, settings.samples)
     if settings.dry_run:
-        study, _ = _planned(source, model, settings.scheme, design, samples, None)
+        runs, identity = _runs(source, model, settings.scheme, None)
+        study = _planned(runs, identity, design, samples, None)
         return study_driver.estimate(study, samples, takes_batches=True)
 
     with open_session(settings) as (folder, pool):
         stored = folder.path / store.NAME
         begun = Store(stored) if stored.exists() else None
-        study, method = _planned(source, model, settings.scheme, design, samples, begun)
+        runs, identity = _runs(source, model, settings.scheme, begun)
+        study = _planned(runs, identity, design, samples, begun)
         data = study_driver.fill(study, samples, folder, pool)
-        report = ProblemReport(problem, _analysed(problem, design, data), method)
+        arrays = data.load()
+        results = _analysed(problem, design, data, arrays)
+        report = ProblemReport(problem, results, _method(runs, arrays["inputs"]))
         with folder.publishing() as draft:
             report.write(draft, Path(path).name)
     print(*report.warnings, report.headline, f"Report: {folder.path / REPORT}", sep="\n")

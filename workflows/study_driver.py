@@ -37,9 +37,8 @@ PREVIOUS = "dataset-0.1.0.zarr"
 BLOCK_SECONDS = 5.0  # little is lost with a worker
 BLOCK_BYTES = 16e6  # quick to write
 BLOCK_SAMPLES = 8192
-BATCH_BLOCK_SAMPLES = (
-    131_072  # for a model that takes batches, whose runs cost less than their files
-)
+# For a model that takes batches, whose runs cost less than their files.
+BATCH_BLOCK_SAMPLES = 131_072
 FEWEST_BLOCKS = 8  # so that a small study still has work for several workers
 
 

@@ -37,6 +37,8 @@ from hemosim.schemes import DEFAULT_SCHEME, grid
 from hemosim.schemes.resolution import Resolution
 
 DEFAULT_ERROR_PERCENT = 1.0
+MIN_POINTS = 8
+MAX_POINTS = 4096
 INFLOW_WAVE = "inflow_wave_ml_min"
 PILOT_ROWS = 16  # one pack of the widest lanes
 PILOT_SEED = 0
@@ -125,8 +127,10 @@ class Problem(BatchProblem):
             faults.add(f"outputs: {listing(sorted(twice))} is given twice")
         if shared := set(names) & set(self.names):
             faults.add(f"parameters: {listing(sorted(shared))} is the name of an output too")
-        if not 8 <= self.points <= 4096 or not 0.001 <= self.error_percent <= 50:
-            faults.add("points must be from 8 to 4096, and error_percent from 0.001 to 50")
+        if not MIN_POINTS <= self.points <= MAX_POINTS:
+            faults.add(f"points: must be from {MIN_POINTS} to {MAX_POINTS}, not {self.points}")
+        if not 0.001 <= self.error_percent <= 50:
+            faults.add(f"error_percent: must be from 0.001 to 50, not {self.error_percent:g}")
         if self.network.inflow and self.network.inflow.single_pass:
             faults.add(f"network: {self.network.source} has cycles: 1, and a problem is periodic")
         for output, (low, high) in self.accept.items():

@@ -10,7 +10,10 @@ from scipy import stats
 import hemosim
 from hemosim.errors import InputError
 from hemosim.problems.outputs import parse_output
+from tests.support.stand_ins import StandIn
+from uq.calibration import forward
 from uq.calibration.findings import findings_of
+from uq.calibration.guide import Guide
 from uq.calibration.inference import calibrate
 from uq.calibration.noise import ModelError, Noise
 from uq.calibration.series import Measurements, Series, at_phases
@@ -104,7 +107,7 @@ def test_runs_that_are_not_accepted_are_counted_and_impossible():
     problem = problem_of(accept={MEAN: [0, 90]}, r=RESISTANCE)
     calibration, _ = calibrated(problem, series_of(MEAN, 90, 5))
     assert calibration.draws.max() == pytest.approx(90 / FLOW_ML_S, abs=2e-3)
-    assert calibration.runs["not_accepted"] > 400  # half of each pass's first draws, and more
+    assert calibration.runs["not_accepted"] > 250  # half of the first draws, and more
     with pytest.raises(NoPosterior, match="only 0 of 512 draws .* not_accepted"):
         calibrated(problem_of(accept={MEAN: [0, 1]}, r=RESISTANCE), series_of(MEAN, 90, 5))
 
@@ -145,10 +148,7 @@ def test_data_far_in_the_tail_of_a_normal_prior_are_flagged():
 def test_a_surrogates_error_is_added_to_the_noise():
     problem = problem_of(r=RESISTANCE)
 
-    def surrogate(rows):
-        return problem.solve(rows)
-
-    surrogate.rms_error = {MEAN: 2.0}
+    surrogate = StandIn(problem, {MEAN: 2.0})
     _, findings = calibrated(problem, series_of(MEAN, 90, 1), surrogate=surrogate)
     exact_sd = (1 / 0.1**2 + FLOW_ML_S**2 / (1**2 + 2**2)) ** -0.5
     assert findings.parameters["r"].sd == pytest.approx(exact_sd, rel=0.08)
@@ -159,13 +159,50 @@ def test_a_surrogates_error_is_added_to_the_noise():
 def test_a_surrogates_bias_does_not_average_out_over_a_wave():
     problem = problem_of([WAVE], r=RESISTANCE)
 
-    def surrogate(rows):
-        result = problem.solve(rows)
-        result.waves[WAVE] += 1.0
-        return result
-
-    surrogate.rms_error = {WAVE: 1.0}
+    surrogate = StandIn(problem, {WAVE: 1.0}, wave_bias=1.0)
     truth = problem.solve([[1.25]], resolution=FINE)[WAVE][0]
     series = series_of(WAVE, truth, 0.5, phase=problem.phase)
     _, findings = calibrated(problem, series, surrogate=surrogate)
     assert findings.parameters["r"].low < 1.25 < findings.parameters["r"].high
+
+
+@pytest.mark.parametrize(("shift", "width"), [(0, 1), (5, 0.5), (-3, 10)])
+def test_a_guide_changes_neither_the_posterior_nor_the_evidence(shift, width):
+    """Under a standard normal prior, y = z + noise of SD s gives N(y / (1 + s^2), s^2 / (1 + s^2))."""
+    measured = np.array([1.0, -0.5, 0.3])
+    noise = np.array([0.01, 0.3, 3.0])
+    mean = measured / (1 + noise**2)
+    sd = noise / np.hypot(1, noise)
+    guide = Guide(mean + shift * sd * width, np.diag(width * sd))
+
+    def log_likelihood(points):
+        return stats.norm(points, noise).logpdf(measured).sum(axis=1)
+
+    sampled = guide.sample(log_likelihood, 2000, np.random.default_rng(0))
+    assert sampled.mixed
+    # Each tolerance is about four standard errors.
+    assert (sampled.points.mean(axis=0) - mean) / sd == pytest.approx(0, abs=0.08)
+    assert sampled.points.std(axis=0) == pytest.approx(sd, rel=0.06)
+    evidence = stats.norm(0, np.hypot(1, noise)).logpdf(measured).sum()
+    assert sampled.log_evidence == pytest.approx(evidence, abs=0.6)
+    assert sampled.log_likelihood == pytest.approx(log_likelihood(sampled.points))
+
+
+def test_two_modes_keep_their_weights():
+    """R = 1.2 + 0.2 x^2 is the same at x and -x, so the prior's odds of the two remain."""
+
+    def derive(values):
+        return {"outlets.aorta.resistance": 1.2 + 0.2 * values["x"] ** 2}
+
+    parameters = {"x": {"normal": [0.5, 1]}, "flow": {"set": "inflow", "fixed": 60 * FLOW_ML_S}}
+    problem = hemosim.Problem(NETWORK, parameters, [MEAN], derive=derive)
+    calibration, _ = calibrated(problem, series_of(MEAN, 1.4 * FLOW_ML_S, 0.5))
+    assert np.abs(calibration.draws).mean() == pytest.approx(1, abs=0.02)
+    assert (calibration.draws > 0).mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.07)
+
+
+def test_a_rough_model_that_fails_costs_only_time(monkeypatch):
+    monkeypatch.setattr(forward, "_coarser", lambda fine, _: replace(fine, max_beats=1))
+    calibration, findings = calibrated(problem_of(r=RESISTANCE), series_of(MEAN, 90, 0.5))
+    assert findings.parameters["r"].median == pytest.approx(90 / FLOW_ML_S, abs=0.002)
+    assert set(calibration.runs) == {"ok"} and calibration.error_checked

@@ -1,15 +1,19 @@
 """`hemosim calibrate`, and what its user reads."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import surrogate
+from hemosim.errors import HemosimError
 from tests.support.pages import Page, csv_rows, svg_texts
+from tests.support.stand_ins import StandIn
 from uq import posterior
-from workflows.commands import calibrate
+from uq.calibration.forward import Forward
 
 EXAMPLES = Path(__file__).parents[2] / "examples/problems"
 TRUTH = {"r1": 0.09, "r2": 1.1, "compliance": 1.2, "stiffness": 1.25}  # as the example says
@@ -84,22 +88,77 @@ def test_not_mixing_is_a_failure_on_a_rerun_too(run, tmp_path, monkeypatch):
     assert result_in(tmp_path)["status"] == "not_mixed"
 
 
-def test_a_retrained_model_is_used_afresh(run, tmp_path, monkeypatch):
-    weights = tmp_path / "model/model.json"
-    weights.parent.mkdir()
+@pytest.fixture
+def weights(tmp_path, monkeypatch):
+    """Of a stand-in: its test error, and the highest r2 that it was trained on."""
+    folder = tmp_path / "model"
+    folder.mkdir()
+    (folder / "model.json").write_text("{}")
 
-    def stand_in(problem, model, scheme):
-        def solve(rows):
-            return problem.solve(rows, scheme)
+    def stand_in(problem, folder):
+        error, highest = map(float, (folder / "model.safetensors").read_text().split())
+        return StandIn(problem, {WAVE: error}, r2=(0, highest))
 
-        solve.rms_error = {WAVE: float((model / weights.name).read_text())}
-        return solve
+    monkeypatch.setattr(surrogate, "solver_for", stand_in)
+    return folder / "model.safetensors"
 
-    monkeypatch.setattr(calibrate, "solver_for", stand_in)
+
+def test_a_retrained_model_is_used_afresh(run, tmp_path, weights):
     for error in (0.5, 3.0):
-        weights.write_text(str(error))
+        weights.write_text(f"{error} 9")
         assert "surrogate's own error" in run(f"model={weights.parent}", "particles=128").out
-        assert result_in(tmp_path)["fit"][WAVE]["model_error_rms"] == pytest.approx(error, rel=0.05)
+        result = result_in(tmp_path)
+        assert result["fit"][WAVE]["model_error_rms"] == pytest.approx(error, rel=0.05)
+        assert result["extrapolation"] == {"share": 0, "parameters": {}}
+
+
+def test_a_posterior_beyond_the_training_domain_is_reported(run, tmp_path, weights):
+    weights.write_text("0.5 1.097")
+    said = run(f"model={weights.parent}", "particles=128").out
+    result = result_in(tmp_path)
+    beyond = np.mean([float(each["r2"]) > 1.097 for each in csv_rows(tmp_path / "out/draws.csv")])
+    assert 0.2 < beyond < 0.8
+    assert result["extrapolation"] == {"share": beyond, "parameters": {"r2": beyond}}
+    (warning,) = result["warnings"]
+    assert f"extrapolates for {100 * beyond:.3g} % of the posterior" in warning and "r2" in warning
+    assert warning in said and warning in Page(tmp_path / "out/report.html").text
+
+
+def test_an_interrupted_calibration_goes_on_to_the_same_draws(
+    run, hemosim_cli, tmp_path, monkeypatch
+):
+    batches = []
+    limit = np.inf
+    predict = Forward.__call__
+
+    def counted(self, rows):
+        if len(batches) >= limit:
+            raise HemosimError("interrupted")
+        batches.append(len(rows))
+        return predict(self, rows)
+
+    monkeypatch.setattr(Forward, "__call__", counted)
+    run("particles=128")
+    whole = len(batches)
+    expected = (tmp_path / "out/draws.csv").read_text()
+    shutil.rmtree(tmp_path / "out")
+
+    batches.clear()
+    limit = whole - 4
+    run("particles=128", status=1)
+    kept = sorted((tmp_path / "out").rglob("*.npz"))
+    kept[0].write_bytes(kept[0].read_bytes()[:-30])
+    batches.clear()
+    limit = 0
+    run("particles=128", status=1)
+    status = hemosim_cli("status", f"out={tmp_path / 'out'}").out
+    assert 40 < int(re.search(r"calibrate (\d+) of 100 parts done", status)[1]) < 100
+
+    limit = np.inf
+    run("particles=128")
+    assert len(batches) == 4 + 1  # and the damaged one
+    assert (tmp_path / "out/draws.csv").read_text() == expected
+    assert not list((tmp_path / "out").rglob("*.npz"))
 
 
 def test_a_faulty_table_is_refused_before_any_work(run, tmp_path):

@@ -10,6 +10,7 @@ import yaml
 
 import hemosim
 from tests.support import small_networks as small
+from workflows import problem_campaign
 
 PRESSURE = "a.pressure_mmhg"
 WAVE = "a@1.flow_wave_ml_min"
@@ -133,3 +134,9 @@ def test_a_problem_in_python_is_generated_and_replayed(generate, hemosim_cli, pa
 def test_a_design_that_does_not_fit_is_refused(generate, path, key, message):
     assert message in generate(key, status=1).err
     assert not (path.parent / "out").exists()
+
+
+def test_runs_of_two_solver_versions_never_share_a_data_set(generate, monkeypatch):
+    generate("samples=20")
+    monkeypatch.setattr(problem_campaign, "SOLVER_VERSION", "next")
+    assert "another version of the solver" in generate("samples=40", status=1).err

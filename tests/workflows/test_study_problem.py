@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import hemosim
 import surrogate
 from hemosim.problems.result import Result
 from tests.support.kills import contents
+from tests.support.stand_ins import StandIn
 from workflows.store import Store
 
 NETWORK = """
@@ -171,6 +173,8 @@ class Doubled:
 
     def __init__(self, problem, folder):
         self.rms_error = {PRESSURE: float((folder / "model.safetensors").read_text())}
+        usual = {name: each.ends for name, each in problem.parameters.items()}
+        self.model = SimpleNamespace(domain=usual)
 
     def __call__(self, rows):
         status = np.zeros(len(rows), np.uint8)
@@ -189,7 +193,7 @@ def test_a_surrogate_is_named_with_its_error_and_never_mixed_in(study, tmp_path,
     printed = study("model=model", "samples=1280").out
     found = result(tmp_path)
     assert found["outputs"][PRESSURE]["mean"] == pytest.approx(200 * R_MEAN, rel=0.01)
-    assert found["model"]["rms_error"] == {PRESSURE: 0.25} and not found["warnings"]
+    assert found["model"]["rms_error"] == {PRESSURE: 0.25}
     assert "The runs are a surrogate's." in printed and "0.25 mmHg" in page(tmp_path)
 
     (model / "model.safetensors").write_text("9")
@@ -197,3 +201,19 @@ def test_a_surrogate_is_named_with_its_error_and_never_mixed_in(study, tmp_path,
     assert "hemosim: model:" in study("samples=1280", status=1).err
     assert "The surrogate errs by over 10 %" in study("model=model", "out=other").out
     assert "hemosim: scheme:" in study("model=model", "scheme=lax_wendroff", status=1).err
+
+
+def test_runs_beyond_a_surrogates_training_are_reported(study, tmp_path, monkeypatch):
+    def stand_in(problem, folder):
+        return StandIn(problem, {PRESSURE: 0.01}, q=(0.5, 1.25))
+
+    monkeypatch.setattr(surrogate, "solver_for", stand_in)
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/model.json").write_text("{}")
+    parameters = "{q: {scale: inflow, uniform: [0.5, 1.5]}}"
+    printed = study("model=model", "samples=768", parameters=parameters).out
+    found = result(tmp_path)
+    assert found["extrapolation"] == {"share": 0.25, "parameters": {"q": 0.25}}
+    (warning,) = found["warnings"]
+    assert "extrapolates for 25 % of the runs" in warning
+    assert warning in printed and warning in page(tmp_path)

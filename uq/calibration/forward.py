@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.errors import InputError, listing
 from hemosim.network import Array
-from hemosim.problems.problem import Problem
+from hemosim.problems.problem import MAX_POINTS, Problem
 from hemosim.problems.result import Result
+from hemosim.schemes import scheme_named
+from hemosim.schemes.resolution import Resolution
 from uq.calibration.noise import ModelError
 from uq.calibration.series import Measurements, Series
 
@@ -22,7 +25,9 @@ Solve = Callable[[Array], Result]  # from rows of parameters
 FINER = 4
 REFERENCE_ERROR_SHARE = 0.25
 TIGHTER = 10  # its test of periodicity
-MAX_POINTS = 4096  # the most that a problem allows
+# Chosen by timing ADAN56, where the rough model then costs a tenth and errs three times as much.
+COARSER_STEPS = 6
+COARSER_CELLS = 2
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,12 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Forward:
+    """`label` tells it from the other models of the same problem."""
+
     problem: Problem
     series: Sequence[Series]
     solve: Solve
+    label: str
     threads: int = 1
 
     def periods_s(self, rows: Array) -> Array:
@@ -85,13 +93,16 @@ def check_surrogate_gives(measurements: Measurements, problem: Problem) -> None:
         )
 
 
-def forward_models(
-    problem: Problem, series: Sequence[Series], scheme: str, surrogate: Solve | None, threads: int
-) -> tuple[Forward, Forward]:
-    """The one that is sampled, and a finer reference."""
-    working = measured_problem(problem, series, problem.points)
-    resolution = working.resolution(scheme)
-    finer = replace(
+class Models(NamedTuple):
+    """`rough` finds the posterior, `sampled` gives it, and `reference` shows how far those two err."""
+
+    rough: Forward
+    sampled: Forward
+    reference: Forward
+
+
+def _finer(resolution: Resolution) -> Resolution:
+    return replace(
         resolution,
         steps=FINER * resolution.steps,
         cell_ms=resolution.cell_ms / FINER,
@@ -99,19 +110,40 @@ def forward_models(
         precision="double",
         max_beats=2 * resolution.max_beats,
     )
+
+
+def _coarser(resolution: Resolution, coarsest: Resolution) -> Resolution:
+    return replace(
+        resolution,
+        steps=max(resolution.steps // COARSER_STEPS, coarsest.steps),
+        cell_ms=min(resolution.cell_ms * COARSER_CELLS, coarsest.cell_ms),
+    )
+
+
+def forward_models(
+    problem: Problem, series: Sequence[Series], scheme: str, surrogate: Solve | None, threads: int
+) -> Models:
+    def by_solver(measured: Problem, resolution: Resolution) -> Forward:
+        solve = partial(measured.solve, scheme=scheme, resolution=resolution)
+        return Forward(measured, series, solve, repr(resolution), threads)
+
+    working = measured_problem(problem, series, problem.points)
+    resolution = working.resolution(scheme)
     fine = measured_problem(problem, series, min(FINER * problem.points, MAX_POINTS))
-    reference = Forward(fine, series, partial(fine.solve, scheme=scheme, resolution=finer), threads)
+    reference = by_solver(fine, _finer(resolution))
     if surrogate:
-        return Forward(problem, series, surrogate), reference
-    return Forward(working, series, partial(working.solve, scheme=scheme), threads), reference
+        learnt = Forward(problem, series, surrogate, "surrogate")
+        return Models(learnt, learnt, reference)
+    rough = by_solver(working, _coarser(resolution, scheme_named(scheme).for_pilot))
+    return Models(rough, by_solver(working, resolution), reference)
 
 
-def model_errors(model: Forward, reference: Forward, rows: Array) -> list[ModelError] | None:
-    """Of each series near these rows; None if none of them gives a result in both.
+def model_errors(predicted: list[Array], reference: list[Array]) -> list[ModelError] | None:
+    """Of each series, from its values in the same rows; None if no row gives a result in both.
 
     The patterns are such that P^T P is the mean of e e^T over the rows' errors e.
     """
-    pairs = zip(model(rows).values, reference(rows).values, strict=True)
+    pairs = zip(predicted, reference, strict=True)
     differences = [fine - coarse for coarse, fine in pairs]
     settled = np.isfinite(np.hstack(differences)).all(axis=1)
     if not settled.any():

@@ -68,6 +68,8 @@ def _warnings(calibration: Calibration, findings: Findings) -> list[str]:
         for name, estimate in findings.parameters.items()
         if estimate.edge
     ]
+    if calibration.extrapolation:
+        lines += calibration.extrapolation.warnings("the posterior")
     runs = calibration.runs
     ended = runs.get(Status.OK.label, 0) + runs.get(Status.NOT_ACCEPTED.label, 0)
     if (failed := 1 - ended / sum(runs.values())) > MANY_FAILURES:
@@ -181,8 +183,8 @@ def _method(calibration: Calibration) -> str:
     ends = ", ".join(f"{n} {label.replace('_', ' ')}" for label, n in calibration.runs.items())
     return (
         f"{Path(calibration.problem.source).name} was calibrated to "
-        f"{Path(calibration.measurements.source).name} by sequential Monte Carlo, in "
-        f"{sampled.stages} stages. The {len(sampled.points)} draws are worth about "
+        f"{Path(calibration.measurements.source).name} by sequential Monte Carlo, after a "
+        f"rough pass to find the posterior. The {len(sampled.points)} draws are worth about "
         f"{sampled.effective:.0f} independent ones. Runs of the {model}: {ends}; only those that are "
         "ok can enter the posterior. The intervals assume that the network is right but for its "
         "parameters, and that the noise is normal and independent from point to point."
@@ -208,6 +210,7 @@ def write(folder: Path, calibration: Calibration) -> list[str]:
     headline = _headline(status, findings)
     warnings = _warnings(calibration, findings)
     notes = _notes(calibration, findings)
+    extrapolation = calibration.extrapolation
     result = {
         "format_version": FORMAT_VERSION,
         "hemosim_version": __version__,
@@ -216,6 +219,7 @@ def write(folder: Path, calibration: Calibration) -> list[str]:
         "notes": notes,
         **asdict(findings),
         "model": "surrogate" if calibration.by_surrogate else "solver",
+        "extrapolation": asdict(extrapolation) if extrapolation else None,
         "runs": calibration.runs,
         "draws": {
             "count": len(calibration.draws),

@@ -11,6 +11,7 @@ from hemosim.io.pages import Note, PageBlock, PageTable, Section
 from hemosim.problems.problem import Problem
 from hemosim.schemes.resolution import Resolution
 from uq import sobol
+from uq.extrapolation import Extrapolation
 from uq.formatting import percent
 from uq.simulators.results import MOST_SECTIONS, Output, StudyResults, beside_sd, unit_suffix
 from uq.simulators.waves import Wave
@@ -35,6 +36,7 @@ class BySurrogate:
     folder: Path
     checksum: str
     rms_error: Mapping[str, float]
+    extrapolation: Extrapolation
 
 
 def _varies(output: Output) -> bool:
@@ -110,6 +112,7 @@ class ProblemReport:
                 "output's indices may describe only numerical error."
             )
         if isinstance(self.method, BySurrogate):
+            warnings += self.method.extrapolation.warnings("the runs")
             errors = self.method.rms_error
             rough = [
                 name
@@ -178,7 +181,8 @@ class ProblemReport:
         if isinstance(self.method, BySolver):
             return numbers | asdict(self.method)
         errors = {name: float(self.method.rms_error[name]) for name in self.results.outputs}
-        return numbers | {"model": {"checksum": self.method.checksum, "rms_error": errors}}
+        model = {"checksum": self.method.checksum, "rms_error": errors}
+        return numbers | {"model": model, "extrapolation": asdict(self.method.extrapolation)}
 
     def write(self, folder: Path, name: str) -> None:
         title = f"Uncertainty and sensitivity of {name}"

@@ -36,9 +36,8 @@ EXIT_SECONDS = 5.0  # chosen: time for the function's exit handlers
 # Sent by a person, SLURM or the out-of-memory killer, so perhaps no fault of the run.
 OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 
-_Call = (
-    tuple[list[float], int] | tuple[Array, Integers]
-)  # the inputs and seed of a run, or a batch's
+# The inputs and seed of a run, or a batch's.
+_Call = tuple[list[float], int] | tuple[Array, Integers]
 
 
 class _Ended(Exception):

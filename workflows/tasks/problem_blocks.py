@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hemosim.errors import InputError
 from hemosim.fingerprints import SOLVER_VERSION
 from hemosim.network import Array
 from hemosim.problems.problem import Problem
@@ -12,7 +13,7 @@ from hemosim.problems.result import Result
 from hemosim.schemes.resolution import Resolution
 from uq import sampling
 from workflows.artefacts import fingerprint
-from workflows.store import PROBLEM, STATUS, Arrays, StoreLayout, Variable
+from workflows.store import PROBLEM, STATUS, Arrays, Store, StoreLayout, Variable
 from workflows.tasks.problems import ProblemSource
 
 
@@ -46,13 +47,7 @@ class ProblemRuns:
         if self.design == "table":
             experiment["table"] = fingerprint(self._table(problem).tolist())
             variables[STATUS] = Variable("int8")
-        sources = {
-            "description": problem.describe(),
-            "units": problem.units,
-            "resolution": asdict(self.resolution),
-            "solver_version": SOLVER_VERSION,
-        }
-        return StoreLayout(experiment, variables, sources)
+        return StoreLayout(experiment, variables, sources_of(problem, self.resolution))
 
     def _table(self, problem: Problem) -> Array:
         rows = problem.subjects if self.table is None else self.table
@@ -79,6 +74,24 @@ class ProblemRuns:
         if self.design == "table":
             arrays[STATUS] = result.status
         return arrays, result.reasons
+
+
+def sources_of(problem: Problem, resolution: Resolution | None) -> dict[str, object]:
+    """What is kept beside a problem's runs. Those of a surrogate have no resolution."""
+    sources: dict[str, object] = {"description": problem.describe(), "units": problem.units}
+    if resolution:
+        sources |= {"resolution": asdict(resolution), "solver_version": SOLVER_VERSION}
+    return sources
+
+
+def resolution_for(problem: Problem, scheme: str, begun: Store | None) -> Resolution:
+    """A data set that is resumed keeps its own, whatever a pilot would choose on this CPU."""
+    if begun is None:
+        return problem.resolution(scheme)
+    try:
+        return Resolution(**begun.sources["resolution"])
+    except (KeyError, TypeError):
+        raise InputError(f"{begun.path}: its metadata are damaged") from None
 
 
 def arrays_of(result: Result) -> Arrays:

@@ -1,19 +1,18 @@
-"""A user's problem on a worker, and what answers for it: the solver or a surrogate."""
+"""A user's problem on a worker, and the surrogate that may answer for it."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from hemosim.errors import InputError
-from hemosim.network import Array
 from hemosim.problems.files import load_problem
 from hemosim.problems.problem import Problem
-from hemosim.problems.result import Result
-from hemosim.schemes.resolution import Resolution
+from surrogate import model_files
+from uq.extrapolation import SurrogateSolver
+from workflows.artefacts import fingerprint
+from workflows.folder import checksum
 
-Solve = Callable[[Array], Result]  # from rows of parameters
 _loading = threading.Lock()  # so that threads load a problem once, and share it
 
 
@@ -41,12 +40,23 @@ def _load(source: ProblemSource) -> Problem:
     return problem
 
 
-def solver_for(
-    problem: Problem, model: Path | None, scheme: str, resolution: Resolution | None = None
-) -> Solve:
-    """The surrogate in the folder `model`, if there is one, and otherwise the scheme."""
-    if model is None:
-        return partial(problem.solve, scheme=scheme, resolution=resolution)
-    import surrogate  # with torch, which the solver does not wait for
+@dataclass(frozen=True)
+class ModelSource:
+    """What a task carries in place of a surrogate."""
 
-    return surrogate.solver_for(problem, model)
+    folder: Path
+    checksum: str
+
+    @classmethod
+    def of(cls, path: Path) -> "ModelSource":
+        folder = model_files.locate(path)
+        files = [folder / model_files.DESCRIPTION, folder / model_files.WEIGHTS]
+        return cls(folder, fingerprint(*(checksum(file) for file in files if file.is_file())))
+
+    def load(self, problem: Problem) -> SurrogateSolver:
+        import surrogate  # with torch, which the solver does not wait for
+
+        solve = surrogate.solver_for(problem, self.folder)
+        if ModelSource.of(self.folder) != self:
+            raise InputError(f"model: {self.folder} changed during the run")
+        return solve
