@@ -29,6 +29,16 @@ SLURM = ["cluster=slurm", "cluster.poll_s=0.5"]
 SIMULATORS = ROOT / "tests/cases/simulators"
 KEEPS_STATE = ["study", f"simulator={SIMULATORS / 'keeps-state/f.yaml'}", "samples=96"]
 DATA = ["samples=12000", "block_size=200"]
+BUILT_PROBLEM = """
+import hemosim
+
+problem = hemosim.Problem(
+    r"{}",
+    dict(conductance=dict(uniform=[0.7, 1.0]), flow=dict(set="inflow", fixed=4500)),
+    ["aorta@1.0.pressure_mmhg"],
+    derive=lambda values: dict([("outlets.aorta.resistance", 1 / values["conductance"])]),
+)
+"""
 STUDY = [
     "surrogate.epochs=3",
     "draws=512",
@@ -222,6 +232,31 @@ def test_a_simulator_of_ones_own_runs_on_slurm(slurm, hemosim_cli, tmp_path):
         hemosim_cli(*keys, *cluster, f"out={out}")
         results.append((out / "result.json").read_text())
     assert results[0] == results[1]
+
+
+def test_a_problem_gives_on_slurm_what_it_gives_in_threads(slurm, hemosim_cli, tmp_path):
+    examples = ROOT / "examples/problems"
+    # A function cannot be sent, so each worker must build this problem for itself.
+    (tmp_path / "built.py").write_text(BUILT_PROBLEM.format(examples / "windkessel_network.yaml"))
+    from_file = f"problem={examples / 'windkessel.yaml'}"
+    measured = f"measured={examples / 'windkessel_wave.csv'}"
+    commands = {
+        "generate": [f"problem={tmp_path / 'built.py'}:problem", "samples=96", "block_size=32"],
+        "study": [from_file, "samples=144"],
+        "calibrate": [from_file, measured, "particles=128"],
+    }
+    for command, keys in commands.items():
+        hemosim_cli(command, *keys, *SLURM, "cluster.workers=1", f"out={tmp_path / command}")
+        assert list((tmp_path / command).glob(".hemosim/logs/*"))  # of a worker's job
+
+    data = Store(tmp_path / "generate").load()
+    assert data["outputs"] == pytest.approx(75 / data["inputs"], rel=2e-3)  # P = Q / G
+    for command in ("study", "calibrate"):
+        hemosim_cli(
+            command, *commands[command], "cluster.workers=1", f"out={tmp_path / 'here'}-{command}"
+        )
+        here, there = (tmp_path / name / "result.json" for name in (f"here-{command}", command))
+        assert json.loads(there.read_text()) == json.loads(here.read_text())
 
 
 def assert_y_is_a(out):
