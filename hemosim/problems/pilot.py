@@ -26,6 +26,9 @@ FINER_CELLS = 2.0
 STEP_ORDER = 1.0
 CELL_ORDER = 1.5
 OWN_ERROR = 1 / (1 - FINER_STEPS**-STEP_ORDER)  # allows for the finer runs' error (Richardson)
+# What the finer runs miss of a flow wave is ripples of higher frequency, which add as squares. On
+# ADAN56, against 24 000 steps, the error that decides is 0.9 to 1.1 times the difference.
+OWN_ERROR_OF_FLOW_WAVES = 1.15
 SETTLING_SHARE = 0.25  # of the error may come from stopping short of periodic; as squares add, 3 %
 # After a warm-up, this change over a beat [mmHg] leaves the waves of ADAN56 within 0.2 % of periodic.
 # Any more, and some runs stop after one beat, with several times that error.
@@ -62,6 +65,11 @@ def _rms(values: Array) -> Array:
     return np.asarray(np.sqrt(np.mean(values.reshape(len(values), -1) ** 2, axis=1)))
 
 
+def _has_level(output: Output) -> bool:
+    """A pressure or an area has one, and a flow may pass through zero."""
+    return output.unit in ("mmHg", "mm2")
+
+
 def _error_scale(output: Output, outputs: tuple[Output, ...], fine: dict[str, Array]) -> Array:
     """What the output's error is a share of, for each row.
 
@@ -71,8 +79,8 @@ def _error_scale(output: Output, outputs: tuple[Output, ...], fine: dict[str, Ar
     values = fine[output.name]
     if output.measure.error_scale:
         return output.measure.error_scale(values)
-    has_level = output.unit in ("mmHg", "mm2")
-    size = _rms(values) if has_level else np.abs(values).reshape(len(values), -1).max(axis=1)
+    peak = np.abs(values).reshape(len(values), -1).max(axis=1)
+    size = _rms(values) if _has_level(output) else peak
     kin = [np.abs(fine[each.name]).max() for each in outputs if each.unit == output.unit]
     return np.asarray(np.maximum(size, max(OWN_FLOOR * size.max(), KIND_FLOOR * max(kin), 1e-9)))
 
@@ -153,25 +161,25 @@ class _Pilot:
     def __init__(self, problem: BatchProblem, rows: Array, scheme: str) -> None:
         self.outputs = problem.outputs
         self.solve = cache(partial(problem.solve, rows, scheme))
+        ripples = [output.is_wave and not _has_level(output) for output in self.outputs]
+        self.own_error = np.where(ripples, OWN_ERROR_OF_FLOW_WAVES, OWN_ERROR)
 
-    def _differences(self, coarse: _Try, fine: _Try) -> dict[str, float]:
+    def _differences(self, coarse: _Try, fine: _Try) -> Array:
         """Of each output in its worst row, in per cent."""
         runs = self.solve(coarse.resolution), self.solve(fine.resolution)
         by_row = row_errors_percent(self.outputs, *runs)
-        return {name: float(errors.max()) for name, errors in by_row.items()}
-
-    def _difference(self, coarse: _Try, fine: _Try) -> float:
-        return max(self._differences(coarse, fine).values())
+        return np.array([errors.max() for errors in by_row.values()])
 
     def errors(self, trial: _Try) -> _Errors:
-        parts = [
+        differences = [
             self._differences(trial, trial.finer),
             self._differences(trial, trial.finer_in_time),
             self._differences(trial.finer_in_time, trial.finer),
         ]
-        total, of_steps, of_cells = (OWN_ERROR * max(part.values()) for part in parts)
-        worst = max(parts[0], key=lambda name: max(part[name] for part in parts))
-        return _Errors(total, of_steps, of_cells, worst)
+        errors = self.own_error * np.array(differences)
+        total, of_steps, of_cells = errors.max(axis=1).tolist()
+        worst = self.outputs[errors.max(axis=0).argmax()]
+        return _Errors(total, of_steps, of_cells, worst.name)
 
     def settled(self, trial: _Try) -> _Try:
         """With the loosest tolerance whose runs end near enough to their periodic state."""
@@ -179,7 +187,7 @@ class _Pilot:
         trial = replace(trial, looseness=1.0)
         allowed = SETTLING_SHARE * trial.error_percent
         # This ends, since at some looseness the two have the same resolution.
-        while allowed < self._difference(trial, strict) < math.inf:
+        while allowed < self._differences(trial, strict).max() < math.inf:
             trial = replace(trial, looseness=trial.looseness / TIGHTER)
         return trial
 
@@ -189,11 +197,11 @@ class _Pilot:
         The finer runs of the try that passed serve again, so this costs little.
         """
         references = (passed.finer, passed.finer_in_time)
-        own_errors = [(OWN_ERROR - 1) * self._difference(passed, each) for each in references]
+        own_errors = [(self.own_error - 1) * self._differences(passed, each) for each in references]
         best = passed
         while best.steps > TRIMMED_WITHIN * failed_steps + 2 * STEP_MULTIPLE:
             trial = best.refined(math.sqrt(failed_steps / best.steps), 1)
-            differences = [self._difference(trial, each) for each in references]
+            differences = [self._differences(trial, each) for each in references]
             if np.add(differences, own_errors).max() <= TRIMMED_TO_SHARE * passed.error_percent:
                 best = trial
             else:
