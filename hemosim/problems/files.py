@@ -72,7 +72,7 @@ def _from_yaml(path: Path) -> Problem:
         error_percent=content.error_percent,
         source=str(path),
     )
-    problem.notes += notes
+    problem.notes += [f"On the subjects: {note}" for note in notes]
     return problem
 
 

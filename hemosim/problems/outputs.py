@@ -257,18 +257,18 @@ class Output:
         return beat.evenly(value, points) if self.is_wave else value
 
 
-def parse_output(name: str, network: Network) -> Output:
-    """VESSEL.KIND at mid-vessel, or VESSEL@SHARE.KIND at a share of its length."""
+def parse_output(name: str, network: Network, key: str = "outputs") -> Output:
+    """VESSEL.KIND at mid-vessel, or VESSEL@SHARE.KIND at a share of its length. Messages begin with `key`."""
     place, _, kind = name.rpartition(".")
     if kind not in MEASURES:
         hint = suggestion(kind, MEASURES) or f"; it must end in one of {', '.join(MEASURES)}"
-        raise InputError(f"outputs: {name}: no such kind of output{hint}")
+        raise InputError(f"{key}: {name}: no such kind of output{hint}")
     match = re.fullmatch(r"(?P<vessel>.*)@(?P<share>[-+]?\d*\.?\d+)", place)
     vessel = match["vessel"] if match else place
     position = float(match["share"]) if match else 0.5
     if vessel not in network.names:
         hint = suggestion(vessel, network.names)
-        raise InputError(f"outputs: {name}: the network has no vessel {vessel}{hint}")
+        raise InputError(f"{key}: {name}: the network has no vessel {vessel}{hint}")
     if not 0 <= position <= 1:
-        raise InputError(f"outputs: {name}: the share after @ must lie between 0 and 1")
+        raise InputError(f"{key}: {name}: the share after @ must lie between 0 and 1")
     return Output(name, Probe(network.names.index(vessel), position), kind)

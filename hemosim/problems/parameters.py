@@ -1,5 +1,6 @@
 """A problem's parameters: what each sets or scales, its distribution, and its physical limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,10 @@ from hemosim.distributions import Distribution, Uniform
 from hemosim.errors import InputError
 from hemosim.network import Array, Network
 from hemosim.problems import quantities
-from hemosim.problems.quantities import Target
+from hemosim.problems.quantities import Change, Target
+
+# A share of each range that is neither an end nor the middle, where a value is often zero.
+OFF_CENTRE = 0.6
 
 
 class ParameterSpec(DistributionSpec):
@@ -58,14 +62,18 @@ class Parameter:
 
 def limits_of(target: Target, scales: bool, network: Network) -> tuple[float, float]:
     """Of a value to set, or of a factor that leaves every matched item physical."""
-    low, high = target.quantity.limits
-    if not scales:
-        return low, high
+    quantity = target.quantity
+    low, high = quantity.limits
     drawn = quantities.drawn_values(target, network)
-    drawn = drawn[drawn != 0]
-    if len(drawn) == 0:
+    highs = np.full(len(drawn), float(high))
+    if quantity.most:
+        highs = np.minimum(highs, np.take(quantity.most(network), target.indices))
+    if not scales:
+        return low, float(highs.min())
+    nonzero = drawn != 0
+    if not nonzero.any():
         raise InputError("scales only what is zero in the network, so it would do nothing; use set")
-    bounds = np.sort([low / drawn, high / drawn], axis=0)
+    bounds = np.sort([low / drawn[nonzero], highs[nonzero] / drawn[nonzero]], axis=0)
     return max(float(bounds[0].max()), 0.0), float(bounds[1].min())
 
 
@@ -93,6 +101,40 @@ def parameter_of(
             f"{describe_limits(str(pattern), spec.scale is not None, limits)}"
         )
     return Parameter(name, spec, target, ends, limits)
+
+
+def overridden(parameters: Sequence[Parameter]) -> dict[str, str]:
+    """Those all of whose items a later one sets, with the last such one's name."""
+    targets = {each.name: each.target for each in parameters if each.target and not each.scales}
+    last = {
+        (target.quantity, index): name
+        for name, target in targets.items()
+        for index in target.indices
+    }
+    return {
+        name: last[target.quantity, target.indices[0]]
+        for name, target in targets.items()
+        if name not in last.values()
+    }
+
+
+def without_effect(parameters: Sequence[Parameter], network: Network) -> list[str]:
+    """Those that give the same anatomy at both their ends, as a resistance does beside r1 and r2."""
+    targeted = [(each, each.target) for each in parameters if each.target]
+    count = len(targeted)
+    changes = []
+    for column, (parameter, target) in enumerate(targeted):
+        low, high = parameter.ends
+        values = np.full((count, 2), low + OFF_CENTRE * (high - low))
+        values[column] = low, high
+        changes.append(Change(target, parameter.scales, values.reshape(-1, 1)))
+    same = np.ones(count, bool)
+    for field in vars(quantities.anatomy_with(network, changes, 2 * count)).values():
+        if isinstance(field, np.ndarray) and len(field) == 2 * count:
+            alike = np.isclose(field[::2], field[1::2], rtol=1e-12, atol=0, equal_nan=True)
+            same &= alike.all(axis=1)
+    pairs = zip(targeted, same, strict=True)
+    return [each.name for (each, _), is_same in pairs if is_same and each.ends[0] < each.ends[1]]
 
 
 def describe_limits(pattern: str, scales: bool, limits: tuple[float, float]) -> str:

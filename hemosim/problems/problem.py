@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ConfigDict
+from pydantic import AfterValidator, BeforeValidator, ConfigDict
 
 from hemosim import units
 from hemosim.anatomy import Anatomy
@@ -30,7 +31,9 @@ from hemosim.problems.parameters import (
     ParameterSpec,
     describe_limits,
     limits_of,
+    overridden,
     parameter_of,
+    without_effect,
 )
 from hemosim.problems.quantities import Change
 from hemosim.schemes import DEFAULT_SCHEME, grid
@@ -39,6 +42,7 @@ from hemosim.schemes.resolution import Resolution
 DEFAULT_ERROR_PERCENT = 1.0
 MIN_POINTS = 8
 MAX_POINTS = 4096
+OPEN_END = 1e30  # stands for infinity in a range of `accept`; single precision holds it
 INFLOW_WAVE = "inflow_wave_ml_min"
 PILOT_ROWS = 16  # one pack of the widest lanes
 PILOT_SEED = 0
@@ -47,10 +51,23 @@ PILOT_SEED = 0
 Derive = Callable[[dict[str, Array]], Mapping[str, ArrayLike]]
 
 
+def _as_python_spells(end: object) -> object:
+    """YAML's infinity is `.inf`."""
+    return end.lower().replace(".inf", "inf") if isinstance(end, str) else end
+
+
+def _finite(end: float) -> float:
+    """A problem is described in JSON, which has no infinity."""
+    return float(np.clip(end, -OPEN_END, OPEN_END))
+
+
+_End = Annotated[float, BeforeValidator(_as_python_spells), AfterValidator(_finite)]
+
+
 class _Accepted(Strict):
     model_config = ConfigDict(allow_inf_nan=True)  # a range may be open at one end
 
-    accept: dict[str, tuple[float, float]]
+    accept: dict[str, tuple[_End, _End]]
 
 
 class Problem(BatchProblem):
@@ -91,10 +108,10 @@ class Problem(BatchProblem):
         outputs = [outputs] if isinstance(outputs, str) else outputs
         parsed = [faults.attempt("", parse_output, name, whole) for name in outputs]
         ranges = {
-            faults.attempt("accept: ", parse_output, name, whole): ends
+            faults.attempt("", parse_output, name, whole, "accept"): ends
             for name, ends in validated(_Accepted, {"accept": accept or {}}, source).accept.items()
         }
-        columns = {str(name): np.asarray(subjects[name]) for name in column_names(subjects)}
+        columns = _columns_of(subjects, source)
         self.all_parameters: list[Parameter] = [
             faults.attempt(f"parameters.{name}: ", self._parameter, name, spec, whole, columns)
             for name, spec in (parameters or {}).items()
@@ -102,7 +119,8 @@ class Problem(BatchProblem):
         faults.raise_any()
         super().__init__(whole, parsed, ranges, points)
         self._check_as_a_whole()
-        self.notes = [*whole.notes, *narrowing_notes(whole)]  # for whoever reads the results
+        # For whoever reads the results.
+        self.notes = [f"On the network: {note}" for note in (*whole.notes, *narrowing_notes(whole))]
         self.subjects = self._subject_rows(columns) if columns else None
         self.anatomy(self.pilot_rows)  # what `derive` gives is checked before any work too
 
@@ -127,8 +145,8 @@ class Problem(BatchProblem):
             faults.add(f"outputs: {listing(sorted(twice))} is given twice")
         if shared := set(names) & set(self.names):
             faults.add(f"parameters: {listing(sorted(shared))} is the name of an output too")
-        if not MIN_POINTS <= self.points <= MAX_POINTS:
-            faults.add(f"points: must be from {MIN_POINTS} to {MAX_POINTS}, not {self.points}")
+        if not isinstance(self.points, Integral) or not MIN_POINTS <= self.points <= MAX_POINTS:
+            faults.add(f"points: must be a whole number from {MIN_POINTS} to {MAX_POINTS}")
         if not 0.001 <= self.error_percent <= 50:
             faults.add(f"error_percent: must be from 0.001 to 50, not {self.error_percent:g}")
         if self.network.inflow and self.network.inflow.single_pass:
@@ -136,31 +154,21 @@ class Problem(BatchProblem):
         for output, (low, high) in self.accept.items():
             if not low < high:
                 faults.add(f"accept: {output.name}: expected [lowest, highest]")
-        for name, later in self._overridden().items():
+        for name, later in overridden(self.all_parameters).items():
             faults.add(f"parameters.{name}: does nothing, since {later} sets the same afterwards")
         faults.raise_any()
-
-    def _overridden(self) -> dict[str, str]:
-        """Parameters all of whose items a later one sets, with the last such one's name."""
-        setting = [each for each in self.all_parameters if each.target and not each.scales]
-        last = {
-            (each.target.quantity, index): each.name
-            for each in setting
-            if each.target
-            for index in each.target.indices
-        }
-        return {
-            each.name: last[each.target.quantity, each.target.indices[0]]
-            for each in setting
-            if each.target and each.name not in last.values()
-        }
+        if self.derive is None and self.names:  # a function may use any of them
+            for name in without_effect(self.all_parameters, self.network):
+                faults.add(f"parameters.{name}: does nothing, since others set all that it changes")
+        faults.raise_any()
 
     def _subject_rows(self, columns: Mapping[str, Array]) -> Array:
         if missing := [name for name in self.names if name not in columns]:
             raise InputError(f"{self.source}: subjects: no column {listing(missing)}")
-        return self.as_rows(
-            {name: columns[name] for name in self.names}, f"{self.source}: subjects"
-        )
+        given = {
+            each.name: columns[each.name] for each in self.all_parameters if each.name in columns
+        }
+        return self.as_rows(given, f"{self.source}: subjects")
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -233,7 +241,10 @@ class Problem(BatchProblem):
     def _anatomy(self, rows: Array) -> Anatomy:
         values = {each.name: np.full(len(rows), each.ends[0]) for each in self.all_parameters}
         values |= dict(zip(self.parameters, rows.T.copy(), strict=True))
-        derived = dict(self.derive(dict(values))) if self.derive else {}
+        returned = self.derive(dict(values)) if self.derive else {}
+        if not hasattr(returned, "keys"):
+            raise InputError(f"{self.source}: derive: must return a dict of values by pattern")
+        derived = dict(returned)
         wave = derived.pop(INFLOW_WAVE, None)
         changes = [self._derived(pattern, value, len(rows)) for pattern, value in derived.items()]
         changes += [
@@ -316,7 +327,7 @@ class Problem(BatchProblem):
         }
         if self.derive:  # a function is known by what it gives, to six digits
             fields = vars(self._anatomy(self.pilot_rows)).values()
-            sums = [f"{np.nansum(np.abs(x)):.6g}" for x in fields if isinstance(x, np.ndarray)]
+            sums = [f"{_weighted_sum(x):.6g}" for x in fields if isinstance(x, np.ndarray)]
             description["derived"] = _digest(sums)
         return description
 
@@ -330,6 +341,21 @@ _choosing = threading.RLock()  # threads that solve at once wait for one pilot
 
 def _digest(plain: object) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _weighted_sum(values: Array) -> float:
+    """With weights that are random but always the same, so that another shape or order changes it."""
+    weights = np.random.default_rng(0).random(values.shape)
+    return float(np.nansum(np.abs(values) * weights))
+
+
+def _columns_of(subjects: Any, source: str) -> dict[str, Array]:
+    if subjects is None:
+        return {}
+    columns = {str(name): np.asarray(subjects[name]) for name in column_names(subjects)}
+    if not columns or not all(column.size for column in columns.values()):
+        raise InputError(f"{source}: subjects: expected named columns, with at least one row")
+    return columns
 
 
 def _check_column(parameter: Parameter, values: Array, label: str) -> None:

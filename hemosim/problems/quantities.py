@@ -50,6 +50,8 @@ class Quantity:
     write    the anatomy with other such values
     limits   what is physical, in the user's units. They also catch most mistaken units
     stage    quantities are applied in rising order of this, since some depend on others
+    scaled   the stage of a factor, if it must wait for another quantity that sets the same thing
+    most     a further limit for each item, that the network gives
     """
 
     name: str
@@ -60,6 +62,8 @@ class Quantity:
     read: Callable[[Anatomy], Array] | None = None
     write: Callable[[Anatomy, Array], Anatomy] | None = None
     stage: int = 1
+    scaled: int | None = None
+    most: Callable[[Network], list[float]] | None = None
     settable: bool = True
 
     @property
@@ -80,6 +84,13 @@ class Change(NamedTuple):
     target: Target
     scales: bool
     values: Array
+
+    @property
+    def turn(self) -> tuple[int, bool]:
+        """Changes are made in rising order of this."""
+        quantity = self.target.quantity
+        stage = quantity.scaled if self.scales and quantity.scaled else quantity.stage
+        return stage, self.scales
 
 
 def _named(names: Iterable[str]) -> dict[int, str]:
@@ -134,6 +145,10 @@ def _inlets(network: Network) -> dict[int, str]:
 
 def _stenoses(network: Network) -> dict[int, str]:
     return _named(stenosis.name for stenosis in network.stenoses)
+
+
+def _stenosed_lengths_mm(network: Network) -> list[float]:
+    return [network.vessels[each.vessel].length / units.MM for each in network.stenoses]
 
 
 def _links(network: Network) -> dict[int, str]:
@@ -194,7 +209,9 @@ QUANTITIES = [
     ),
     Quantity("vessels.{}.end_diameter_mm", _vessels, _DIAMETER_MM, ("radius_end",), units.MM / 2),
     # Files state a stiffness in many ways, so there is no one value to set.
-    Quantity("vessels.{}.stiffness", _vessels, (1e-3, 1e3), ("stiffening",), settable=False),
+    Quantity(
+        "vessels.{}.stiffness", _vessels, (1e-3, 1e3), ("stiffening",), scaled=2, settable=False
+    ),
     Quantity(
         "vessels.{}.wave_speed_m_s",
         _vessels,
@@ -211,7 +228,7 @@ QUANTITIES = [
     Quantity("vessels.{}.wall_b_mmhg", _vessels, (0, 1e8), ("wall_b",)),
     Quantity("vessels.{}.wall_b_rate_per_mm", _vessels, _ANY, ("wall_b_rate",), 1 / units.MM),
     Quantity("vessels.{}.wall_c_mmhg_mm", _vessels, (0, 1e8), ("wall_c",), units.MM),
-    Quantity("outlets.{}.resistance", _windkessels, _RESISTANCE, ("outlet_resistance",)),
+    Quantity("outlets.{}.resistance", _windkessels, _RESISTANCE, ("outlet_resistance",), scaled=4),
     Quantity(
         "outlets.{}.r1",
         _compliant,
@@ -219,6 +236,7 @@ QUANTITIES = [
         read=lambda anatomy: anatomy.windkessels()[0],
         write=lambda anatomy, r1: _with_resistances(anatomy, r1, anatomy.windkessels()[1]),
         stage=3,
+        scaled=5,
     ),
     Quantity(
         "outlets.{}.r2",
@@ -227,6 +245,7 @@ QUANTITIES = [
         read=lambda anatomy: anatomy.windkessels()[1],
         write=lambda anatomy, r2: _with_resistances(anatomy, anatomy.windkessels()[0], r2),
         stage=3,
+        scaled=5,
     ),
     Quantity("outlets.{}.compliance", _compliant, (TINY, 1e3), ("outlet_compliance",)),
     Quantity("outlets.{}.pressure_mmhg", _draining_freely, (-50, 300), ("outlet_pressure",)),
@@ -244,7 +263,14 @@ QUANTITIES = [
     Quantity("compartments.{}.elastance", _compartments_where(False), (TINY, 1e4), ("elastance",)),
     INFLOW,
     Quantity("stenoses.{}.ratio_percent", _stenoses, (0, 100), ("lesion_ratio",), 0.01),
-    Quantity("stenoses.{}.length_mm", _stenoses, (0.1, 1000), ("lesion_length",), units.MM),
+    Quantity(
+        "stenoses.{}.length_mm",
+        _stenoses,
+        (0.1, 1000),
+        ("lesion_length",),
+        units.MM,
+        most=_stenosed_lengths_mm,
+    ),
     Quantity("stenoses.{}.kt", _stenoses, (0, 10), ("lesion_kt",)),
     Quantity("links.{}.resistance", _links, (1e-4, 1e12), ("link_resistance",)),
     Quantity("links.{}.inertance", _links, (0, 1e3), ("link_inertance",)),
@@ -308,7 +334,7 @@ def anatomy_with(
     `inflow_wave` is (sample, inlet, point) in mL/s, and replaces the file's before any change.
     """
     age = np.full((samples, 1), REFERENCE_AGE)
-    ordered = sorted(changes, key=lambda change: (change.target.quantity.stage, change.scales))
+    ordered = sorted(changes, key=lambda change: change.turn)
     for change in ordered:
         if change.target.quantity is AGE:
             age = _changed(age, change, 1.0, samples)

@@ -286,3 +286,69 @@ def test_the_pulsatility_of_a_notched_wave_takes_few_steps(shared):
     assert problem.resolution().steps < 2000
     fine = problem.solve([[1.1]], "lax_wendroff", Resolution(4000, 0.5, 0.01))
     assert problem.solve([[1.1]]).outputs == pytest.approx(fine.outputs, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("setting", "scaled", "values"),
+    [
+        ("vessels.left.wave_speed_m_s", "vessels.left.stiffness", {"wave_speed_m_s": 2 * 5}),
+        ("outlets.left.r2", "outlets.left.resistance", {"r1": 4 * 2, "r2": 4 * 5}),
+    ],
+)
+def test_a_factor_acts_on_what_another_quantity_has_set(setting, scaled, values):
+    def waves(parameters):
+        problem = Problem(small.fork(), parameters, WAVES)
+        return problem.solve(np.empty((1, 0)), resolution=FINE)[WAVES[0]]
+
+    r1 = {"r1": {"set": "outlets.left.r1", "fixed": 2}}
+    both = r1 | {"factor": {"scale": scaled, "fixed": 4}, "value": {"set": setting, "fixed": 5}}
+    place = setting.rpartition(".")[0]
+    outright = r1 | {name: {"set": f"{place}.{name}", "fixed": x} for name, x in values.items()}
+    assert waves(both) == pytest.approx(waves(outright), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("idle", "others"),
+    [
+        ("outlets.left.resistance", ["outlets.left.r1", "outlets.left.r2"]),
+        ("vessels.left.start_diameter_mm", ["vessels.*.diameter_mm"]),
+        ("vessels.left.length_mm", ["vessels.*.length_mm"]),
+    ],
+)
+def test_a_parameter_that_others_undo_is_refused(idle, others):
+    patterns = {"idle": idle} | {f"other{n}": pattern for n, pattern in enumerate(others)}
+    parameters = {name: {"set": each, "uniform": [4, 6]} for name, each in patterns.items()}
+    with pytest.raises(InputError, match=r"^problem: parameters.idle: does nothing[^\n]*$"):
+        Problem(small.fork(), parameters, WAVES)
+
+
+def test_a_stenosis_cannot_outgrow_its_vessel():
+    length = {"mine": {"set": "stenoses.s.length_mm", "uniform": [5, 900]}}
+    with pytest.raises(InputError, match="parameters.mine: .*not physical"):
+        Problem(small.fork(**ELEMENTS), length, WAVES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"subjects": np.ones((3, 1))}, "subjects: expected named columns"),
+        ({"subjects": {"q": []}}, "subjects: .*at least one row"),
+        ({"subjects": {"q": [1], "thick": [0.004]}}, "subjects: .*fixes it at 0.003"),
+        ({"points": 10.5}, "points: must be a whole number"),
+        ({"derive": lambda values: None}, "derive: must return a dict"),
+        ({"accept": {"left.flow": [0, 1]}}, "problem: accept: left.flow: no such kind"),
+    ],
+)
+def test_a_bad_option_is_refused_by_name(options, message):
+    parameters = {
+        "q": {"scale": "inflow", "uniform": [0.5, 2]},
+        "thick": {"set": "blood.viscosity_pa_s", "fixed": 0.003},
+    }
+    with pytest.raises(InputError, match=message):
+        Problem(small.fork(), parameters, WAVES, **options)
+
+
+def test_another_shape_of_inflow_with_the_same_mean_is_another_problem():
+    shapes = [np.sin(2 * np.pi * beats * small.PHASE) for beats in (1, 1, 2)]
+    first, same, other = (_pulsatility(300 + 100 * shape).fingerprint for shape in shapes)
+    assert first == same != other

@@ -140,3 +140,10 @@ def test_runs_of_two_solver_versions_never_share_a_data_set(generate, monkeypatc
     generate("samples=20")
     monkeypatch.setattr(problem_campaign, "SOLVER_VERSION", "next")
     assert "another version of the solver" in generate("samples=40", status=1).err
+
+
+def test_an_accepted_range_may_be_open_at_one_end(generate, path):
+    path.write_text(yaml.safe_dump(PROBLEM | {"accept": {PRESSURE: [100, np.inf]}}))
+    generate("samples=50")
+    assert 100 <= opened(path).outputs.min() < 105
+    assert "Infinity" not in (path.parent / "out/dataset.zarr/blocks/zarr.json").read_text()

@@ -74,9 +74,6 @@ def output_named(key: str, problem: Problem, place: str) -> Output:
     if len(spellings) > 1:
         raise InputError(f"{place}: the vessels {' and '.join(spellings)} read alike; rename one")
     vessel = spellings[0] if spellings else vessel
-    try:
-        output = parse_output(f"{vessel}{at}{share}.{kind}", problem.network)
-    except InputError as error:
-        raise InputError(f"{place}: {str(error).removeprefix('outputs: ')}") from None
+    output = parse_output(f"{vessel}{at}{share}.{kind}", problem.network, place)
     same = (own for own in problem.outputs if (own.probe, own.kind) == (output.probe, output.kind))
     return next(same, output)

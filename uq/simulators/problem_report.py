@@ -8,7 +8,7 @@ import numpy as np
 
 from hemosim.errors import listing
 from hemosim.io.pages import Note, PageBlock, PageTable, Section
-from hemosim.problems.problem import Problem
+from hemosim.problems.problem import OPEN_END, Problem
 from hemosim.schemes.resolution import Resolution
 from uq import sobol
 from uq.extrapolation import Extrapolation
@@ -61,6 +61,10 @@ def _sentence(output: Output) -> str:
     )
 
 
+def _limit(end: float) -> str:
+    return f"{end:g}" if abs(end) < OPEN_END else "any"
+
+
 def _overview_row(output: Output) -> list[str]:
     mean = float(output.statistics.mean.mean())
     moments = [beside_sd(value, output.rms_sd) for value in (mean, output.rms_sd)]
@@ -101,7 +105,7 @@ class ProblemReport:
     @property
     def warnings(self) -> list[str]:
         outputs = self.results.outputs
-        warnings = [f"On the network: {note}" for note in self.problem.notes]
+        warnings = list(self.problem.notes)
         if self.problem.subjects is not None:
             warnings.append(
                 "The table of subjects is not used: the runs come from the parameters' distributions."
@@ -144,7 +148,7 @@ class ProblemReport:
             rows.append([parameter.name, effect if parameter.target else "is an input of derive"])
         blocks = [*self._method_blocks(), PageTable(["Parameter", "What it does"], rows)]
         if accept := self.problem.accept:
-            limits = [[each.name, f"{low:g}", f"{high:g}"] for each, (low, high) in accept.items()]
+            limits = [[each.name, *map(_limit, ends)] for each, ends in accept.items()]
             blocks.append(PageTable(["Accepted if", "is from", "to"], limits))
         return Section("The runs", blocks)
 
