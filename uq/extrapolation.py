@@ -51,7 +51,7 @@ class Extrapolation:
         if not self.share:
             return []
         return [
-            f"The surrogate extrapolates for {percent(self.share)} of {rows}, whose "
-            f"{listing(self.parameters)} it was not trained on. Its test error does not hold there; "
-            "train it on wider ranges, or leave out model=."
+            f"The surrogate extrapolates for {percent(self.share)} of {rows}, beyond its training "
+            f"range of {listing(self.parameters)}. Its test error does not hold there; train it on "
+            "wider ranges, or leave out model=."
         ]

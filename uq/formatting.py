@@ -25,3 +25,8 @@ def change(value: float | None) -> str:
         return "n/a"
     decimals = 0 if abs(value) >= 10 else 1
     return f"{value:+.{decimals}f} %"
+
+
+def three_digits(value: float) -> str:
+    """5390, where the format .3g gives 5.39e+03."""
+    return f"{float(f'{value:.3g}'):g}"

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
+from hemosim.distribution_spec import RANGE_IN_SD
 from hemosim.distributions import Uniform
 from hemosim.network import Array
-from hemosim.problems.parameters import RANGE_IN_SD, Parameter
+from hemosim.problems.parameters import Parameter
 from uq.calibration.inference import Calibration
 from uq.calibration.noise import Noise
 from uq.posterior import rank_scores

@@ -25,7 +25,7 @@ Solve = Callable[[Array], Result]  # from rows of parameters
 FINER = 4
 REFERENCE_ERROR_SHARE = 0.25
 TIGHTER = 10  # its test of periodicity
-# Chosen by timing ADAN56, where the rough model then costs a tenth and errs three times as much.
+# Chosen by timing ADAN56, where the rough model then costs a fifth and errs four times as much.
 COARSER_STEPS = 6
 COARSER_CELLS = 2
 

@@ -14,7 +14,7 @@ from hemosim.status import Status
 from uq.calibration import figures
 from uq.calibration.findings import Findings, Fit, Interval, findings_of
 from uq.calibration.inference import Calibration
-from uq.formatting import percent
+from uq.formatting import percent, three_digits
 
 FORMAT_VERSION = 1
 RESULT = "result.json"
@@ -40,7 +40,7 @@ def _interval(interval: Interval) -> str:
 
 
 def _amount(value: float, unit: str) -> str:
-    rounded = f"{float(f'{value:.3g}'):g}"
+    rounded = three_digits(value)
     return rounded if unit == "1" else f"{rounded} {unit}"
 
 

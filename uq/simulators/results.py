@@ -13,7 +13,7 @@ from hemosim.io.atomic import replacing, write_json
 from hemosim.io.pages import Note, PageBlock, PageTable, Section
 from hemosim.network import Array
 from uq import sobol
-from uq.formatting import percent
+from uq.formatting import percent, three_digits
 from uq.intervals import Interval
 from uq.simulators import analysis, figures, inputs
 from uq.simulators.analysis import Quantiles, Statistics, Summary
@@ -153,7 +153,7 @@ class Output:
             rows.append(["Median", median + unit])
             rows.append(["Central 95 % of runs", f"{low} to {high}{unit}"])
         if self.exceedance:
-            rows.append([f"Runs above {self.exceedance.threshold:.3g}", str(self.exceedance)])
+            rows.append([f"Runs above {self.exceedance.threshold:g}", str(self.exceedance)])
         return PageTable(["", "Estimate ± standard error"], rows)
 
 
@@ -224,8 +224,8 @@ class StudyResults:
             summary = output.summary
             if summary and summary.sobol:
                 return (
-                    f"{name} has a mean of {summary.mean:.3g} "
-                    f"and a standard deviation of {summary.sd:.3g}. "
+                    f"{name} has a mean of {three_digits(summary.mean)} "
+                    f"and a standard deviation of {three_digits(summary.sd)}. "
                     f"The input with the largest total index is {summary.ranking[0]}.{caveat}"
                 )
         return f"{self.samples} runs.{caveat}"
