@@ -19,7 +19,7 @@ from uq.patients.paper import assessment, calibration, propagation, sensitivity
 from uq.patients.paper.operation import Operation
 from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
-from uq.patients.report import patient_page
+from uq.patients.report import paper_page, patient_files
 from uq.patients.result import PatientResult
 from uq.patients.surgery import mca
 
@@ -147,7 +147,7 @@ def test_a_contradiction_leads_the_report(assessed, tmp_path):
     result = done.result
     assert result.nominal is None and "l_mca" in result.nominal_reason
     assert result.hyperperfusion.probability is None
-    patient_page.write(str(tmp_path), done)
+    patient_files.write(str(tmp_path), done)
     headline = re.search('class="headline">(.*)</p>', (tmp_path / "report.html").read_text())[1]
     assert headline.startswith("The measurements contradict") and "left MCA" in headline
 
@@ -158,7 +158,7 @@ def test_the_page_says_what_went_wrong_with_the_draws(assessed, tmp_path):
     draws = replace(result.draws, unmatched=2000, not_converged=1500, asked=4096, settled=False)
     provenance = replace(result.provenance, answered_by="solver")
     troubled = replace(result, draws=draws, provenance=provenance)
-    patient_page.write_page(tmp_path / "report.html", replace(done, result=troubled))
+    paper_page.write(tmp_path / "report.html", replace(done, result=troubled))
     page = (tmp_path / "report.html").read_text()
     for sentence in (
         "The model cannot reach this arm pressure together with these flows.",

@@ -26,7 +26,7 @@ def out(hemosim_cli, tmp_path_factory):
     """The examples, with random draws so that the interval is one that SciPy knows."""
     out = tmp_path_factory.mktemp("examples")
     keys = ["draws=4096", "sampler=random", "sobol.samples=512", "sobol.resamples=50"]
-    (out / "printed").write_text(hemosim_cli("assess", *keys, f"out={out}").out)
+    (out / "printed").write_text(hemosim_cli("assess", "method=paper", *keys, f"out={out}").out)
     return out
 
 
@@ -118,7 +118,7 @@ def test_the_crossing_and_matching_indices_belong_to_their_outputs(hemosim_cli, 
     text = text.replace("r_p2: {diameter_mm: 2.2", "r_p2: {diameter_mm: 1.3")
     (tmp_path / "p.yaml").write_text(text)
     keys = [f"patient={tmp_path / 'p.yaml'}", "draws=256", "sobol.samples=512"]
-    hemosim_cli("assess", *keys, "sobol.resamples=20", f"out={tmp_path}")
+    hemosim_cli("assess", "method=paper", *keys, "sobol.resamples=20", f"out={tmp_path}")
     folder = tmp_path / "patients/example-2"
     found = json.loads((folder / "result.json").read_text())["sensitivity"]
     assert found["matchability"]["parameters"]["r_p2.diameter_mm"]["total"] > 0.4
@@ -182,7 +182,7 @@ def test_every_report_has_its_date(out, page):
 
 def test_swapped_inflows_lead_the_report_and_assumptions_are_marked(hemosim_cli, tmp_path):
     keys = [f"patient={SHEETS / 'conflicts.csv'}", "draws=1024", "sobol.samples=16"]
-    hemosim_cli("assess", *keys, f"out={tmp_path}", status=1)
+    hemosim_cli("assess", "method=paper", *keys, f"out={tmp_path}", status=1)
     rows = csv_rows(tmp_path / "cohort.csv")
     assert [row["status"] for row in rows] == ["ok", "conflict", "error", "ok", "error"]
     assert rows[1]["conflicts"] == "inflow_ml_min.r_ica, inflow_ml_min.l_ica"
@@ -204,6 +204,6 @@ def test_swapped_inflows_lead_the_report_and_assumptions_are_marked(hemosim_cli,
 
 def test_unused_columns_are_listed_on_the_index_and_in_the_report(hemosim_cli, tmp_path):
     keys = [f"patient={SHEETS / 'unused-findings.csv'}", "draws=64", "sobol.samples=16"]
-    hemosim_cli("assess", *keys, f"out={tmp_path}")
+    hemosim_cli("assess", "method=paper", *keys, f"out={tmp_path}")
     for name in ("index.html", "patients/a/report.html"):
         assert "Contra, Tandem lesion, CVR (%), CHS." in Page(tmp_path / name).text

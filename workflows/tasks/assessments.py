@@ -18,6 +18,7 @@ from workflows.artefacts import Artefact
 
 if TYPE_CHECKING:
     from uq.patients.predictors import Predictor
+    from uq.patients.report.patient_files import Assessment
 
 log = logging.getLogger(__name__)  # never with an ID: a log may be read more widely than a report
 _loading = threading.Lock()  # so that the threads of a worker import and load only once
@@ -40,26 +41,35 @@ def _surrogate(folder: Path, label: str) -> "Predictor":
     return surrogate.Surrogate.load(folder)
 
 
-def assess_patient(
-    patient: Patient, method: Method, artefact: Artefact, cores: int
-) -> dict[str, object]:
-    """Returns the fields of the patient's `AssessedRow`, which their receipt keeps."""
+def assessment_of(patient: Patient, method: Method, cores: int) -> "Assessment":
     gc.collect()  # the last patient's figures are cycles, and hold on to the draws
     with _loading:
         # These are slow to import, and a driver whose reports are all current needs none of them.
-        from uq.patients.paper.assessment import assess
+        from uq.patients.bayesian import assessment as bayesian
+        from uq.patients.paper import assessment as paper
         from uq.patients.predictors import Solver
-        from uq.patients.report import patient_page
 
         model = _surrogate(method.model, method.label) if method.model else None
 
     log.info("Assessing a patient with the %s, on %d cores", method.label, cores)
+    assess = paper.assess if method.options.method == "paper" else bayesian.assess
     with ThreadPoolExecutor(cores) as threads:
         map_chunks = threads.map if cores > 1 else map
         assessment = assess(patient, Solver(method.network), model, method.options, map_chunks)
     provenance = replace(assessment.result.provenance, model=method.label)
     result = replace(assessment.result, provenance=provenance)
-    with artefact.draft() as draft:
-        patient_page.write(draft, replace(assessment, result=result), method.save_draws)
     log.info("Assessed a patient: %d draws by the %s", result.draws.total, provenance.answered_by)
-    return artefact.commit(asdict(AssessedRow.of(result, artefact.folder.name)))
+    return replace(assessment, result=result)  # type: ignore[arg-type]
+
+
+def assess_patient(
+    patient: Patient, method: Method, artefact: Artefact, cores: int
+) -> dict[str, object]:
+    """Returns the fields of the patient's `AssessedRow`, which their receipt keeps."""
+    with _loading:
+        from uq.patients.report import patient_files
+
+    assessment = assessment_of(patient, method, cores)
+    with artefact.draft() as draft:
+        patient_files.write(draft, assessment, method.save_draws)
+    return artefact.commit(asdict(AssessedRow.of(assessment.result, artefact.folder.name)))

@@ -145,7 +145,10 @@ class AssessedRow:
         ]
         if self.conflicts:
             clauses.append(f"check {self.conflicts}")
-        clauses.append(f"{percent(self.unmatched_share)} unmatched")
+        if self.status == "unmixed":
+            clauses.append("not to be relied on: the sampler has not mixed")
+        if self.unmatched_share:
+            clauses.append(f"{percent(self.unmatched_share)} unmatched")
         return "; ".join(clauses)
 
 

@@ -1,0 +1,131 @@
+"""A patient's page under method=paper, with the rows of its tables."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from hemosim.cerebral import variables
+from uq.formatting import change, interval, percent
+from uq.patients.paper.assessment import Assessment
+from uq.patients.paper.uncertainty import Uncertainty
+from uq.patients.patient import (
+    DEFAULT_INFLOW_MODALITY,
+    DEFAULT_OUTFLOW_MODALITY,
+    DEFAULT_PIXEL_MM,
+    Stenosis,
+)
+from uq.patients.report import paper_figures, phrases, prose
+from uq.patients.result import InputRange, PatientResult, Scenario, Sensitivity
+from uq.patients.sensitivity import CAP_PERCENT, OUTPUTS
+from uq.sobol import FactorIndices
+
+MIN_DRAWS_TO_PLOT = 10  # chosen: fewer matched draws show no distribution
+
+Row = list[str]
+
+
+def write(path: Path | str, assessment: Assessment) -> None:
+    result = assessment.result
+    uncertainty = assessment.uncertainty
+    patient = uncertainty.patient
+    prose.write_page(
+        Path(path),
+        "paper/patient.html",
+        assessment=assessment,
+        result=result,
+        patient=patient,
+        figures=paper_figures,
+        has_enough_draws=result.hyperperfusion.matched >= MIN_DRAWS_TO_PLOT,
+        group_rows=_group_rows(result.sensitivity),
+        scenario_rows=_scenario_rows(result),
+        inflow_rows=_inflow_rows(result),
+        input_rows=[_input_row(uncertainty, *item) for item in result.inputs.items()],
+        lesions={side: _as_entered(lesion) for side, lesion in patient.stenoses.items()},
+        outflow_rescaling=_nominal_sum(result, "inflow") / _nominal_sum(result, "outflow"),
+        cap_percent=CAP_PERCENT,
+        default_pixel_mm=DEFAULT_PIXEL_MM,
+        default_inflow_modality=DEFAULT_INFLOW_MODALITY,
+        default_outflow_modality=DEFAULT_OUTFLOW_MODALITY,
+    )
+
+
+def _group_rows(sensitivity: Sensitivity) -> list[Row]:
+    """A row for each group, with a column for each output that has indices."""
+    rows: dict[str, Row] = {}
+    for indices in filter(None, map(sensitivity.of, OUTPUTS)):
+        for group, factor in indices.groups.items():
+            rows.setdefault(group, [group]).append(_total_index(factor))
+    return list(rows.values())
+
+
+def _total_index(factor: FactorIndices) -> str:
+    half_width = factor.total_interval[1] - factor.total
+    return f"{factor.total:.2f} ± {half_width:.2f}"
+
+
+def _scenario_rows(result: PatientResult) -> list[Row]:
+    scenarios = dict(result.what_if)
+    for artery, unseen in result.unseen.items():
+        subject = f"The unseen {phrases.artery(artery)}"
+        low, high = unseen.present.diameter_mm
+        scenarios[f"{subject} is absent"] = unseen.absent
+        scenarios[f"{subject} is present ({low:.2g} to {high:.2g} mm)"] = unseen.present
+    return [_scenario_row(name, scenario) for name, scenario in scenarios.items()]
+
+
+def _scenario_row(name: str, scenario: Scenario) -> Row:
+    return [
+        name,
+        percent(scenario.probability),
+        interval(scenario.interval),
+        change(scenario.median_increase_percent),
+        percent(scenario.unmatched_share),
+    ]
+
+
+def _inflow_rows(result: PatientResult) -> list[Row]:
+    return [
+        [
+            phrases.artery(name),
+            f"{inflow.measured:.0f}",
+            f"{inflow.predicted:.0f} ({inflow.low:.0f} to {inflow.high:.0f})",
+            "yes" if inflow.agrees else "NO",
+        ]
+        for name, inflow in result.inflow_ml_min.items()
+    ]
+
+
+def _input_row(uncertainty: Uncertainty, name: str, entry: InputRange) -> Row:
+    value = f"{entry.nominal:.3g} {_unit(name)}"
+    span = f"{entry.low:.3g} to {entry.high:.3g}" if entry.high > entry.low else "fixed"
+    source = entry.source.replace("assumed", "ASSUMED")
+    if entry.cut:
+        source += f", {percent(entry.cut)} of the range cut at a physical bound"
+    return [phrases.quantity(name), value, span, source, _length(uncertainty, name)]
+
+
+def _unit(name: str) -> str:
+    if "ml_min" in name:
+        return "mL/min"
+    return "mm" if name.endswith("_mm") else ""
+
+
+def _length(uncertainty: Uncertainty, name: str) -> str:
+    """An artery's length is not drawn, so it shares the row of its diameter."""
+    artery = name.removesuffix(".diameter_mm")
+    if artery not in variables.ARTERIES:
+        return ""
+    length = uncertainty.lengths[variables.flow_of(artery)]
+    mark = "" if artery in uncertainty.patient.lengths_mm else " ASSUMED"
+    return f"{length:g}{mark}"
+
+
+def _as_entered(lesion: Stenosis) -> str:
+    if lesion.occluded:
+        return "occluded"
+    return ", ".join(
+        f"{key} {phrases.size(value)}" for key, value in asdict(lesion).items() if value
+    )
+
+
+def _nominal_sum(result: PatientResult, prefix: str) -> float:
+    return sum(entry.nominal for name, entry in result.inputs.items() if name.startswith(prefix))
