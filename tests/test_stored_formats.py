@@ -55,7 +55,12 @@ def test_a_model_predicts_as_it_did():
 
 def test_a_result_keeps_its_keys(hemosim_cli, patient_file, tmp_path):
     hemosim_cli(
-        "assess", f"patient={patient_file()}", "draws=64", "sobol.samples=16", f"out={tmp_path}"
+        "assess",
+        f"patient={patient_file()}",
+        "method=paper",
+        "draws=64",
+        "sobol.samples=16",
+        f"out={tmp_path}",
     )
     old, new = (
         json.loads(path.read_text())

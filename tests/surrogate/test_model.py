@@ -18,7 +18,7 @@ def model():
     return surrogate.load()
 
 
-@pytest.mark.parametrize("design", ["clinical", "paper"])
+@pytest.mark.parametrize("design", ["collateral", "clinical", "paper"])
 def test_the_shipped_model_has_not_drifted_from_the_solver(model, network, design):
     inputs = fresh(design, 1500, 2024)
     truth = hemosim.solve(inputs)
@@ -26,7 +26,7 @@ def test_the_shipped_model_has_not_drifted_from_the_solver(model, network, desig
         model.predict(inputs[truth.status == 0]), truth.outputs[truth.status == 0]
     )
     assert model.fingerprint == network.fingerprint
-    assert errors["flow_mae_ml_min"] <= 0.08 and errors["pressure_mae_mmhg"] <= 0.036
+    assert errors["flow_mae_ml_min"] <= 0.05 and errors["pressure_mae_mmhg"] <= 0.028
     assert sum(path.stat().st_size for path in model_files.SHIPPED.iterdir()) < 2e6
 
 
@@ -48,7 +48,7 @@ def test_flows_balance_to_rounding_and_absent_arteries_carry_nothing(model):
 
 
 def test_training_sees_the_same_errors_as_prediction(model):
-    inputs = fresh("clinical", 500, 1)
+    inputs = fresh("collateral", 500, 1)
     with torch.no_grad():
         rows = model.network.rows(Samples(inputs, model.predict(inputs))).to(model.network.device)
         assert model.network.errors(rows).abs().max() < 0.02
@@ -86,7 +86,7 @@ def _spoil_links(description):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda description: description.update(format_version=2), "format_version is 2"),
+        (lambda description: description.update(format_version=3), "format_version is 3"),
         (lambda description: description.update(weights_sha256="0"), "checksum"),
         (lambda description: description.pop("domain"), "damaged"),
         (_spoil_links, "do not join up"),

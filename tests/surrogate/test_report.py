@@ -25,7 +25,7 @@ UNITS = {
 def trained(hemosim_cli, tmp_path_factory):
     """A poor model, so that no score is near its best value."""
     out = tmp_path_factory.mktemp("trained")
-    hemosim_cli("generate", f"samples={SAMPLES}", f"out={out}")
+    hemosim_cli("generate", f"samples={SAMPLES}", "design=clinical", f"out={out}")
     figures = []
     save = Figure.savefig
 

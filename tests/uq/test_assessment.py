@@ -245,7 +245,7 @@ def test_draws_outside_the_domain_go_to_the_solver(assess, monkeypatch):
 
 def test_a_wrong_surrogate_is_caught_and_set_aside(assess, model, monkeypatch):
     class Wrong:
-        fingerprint, steady, contains = model.fingerprint, model.steady, model.contains
+        fingerprint, has_paths, contains = model.fingerprint, model.has_paths, model.contains
 
         def predict(self, inputs):
             outputs = model.predict(inputs)

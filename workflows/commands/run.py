@@ -12,7 +12,7 @@ def main(settings: RunSettings) -> None:
     simulator = generate.simulator_for(settings, settings.design)
     cohort = assess.read_cohort(settings)
     check_size(settings.samples)
-    train.check_network(settings, simulator.network)
+    train.check_network(settings, simulator.network, simulator.design)
     if settings.dry_run:
         return generate.estimate(simulator, settings.samples, settings.scheme)
     with open_session(settings) as (folder, pool):

@@ -78,7 +78,7 @@ def _simulate_into(
         "fingerprint": network.fingerprint,
     }
     if inputs is not None:
-        names = subject.problem.names if subject.problem else variables.INPUTS
+        names = subject.problem.names if subject.problem else variables.ALL_INPUTS[: inputs.size]
         provenance["inputs"] = dict(zip(names, inputs.ravel().tolist(), strict=True))
     run = replace(run, notes=(*run.notes, *subject.notes))
     waveform_files.write_run(folder, run, provenance)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hemosim.cerebral import steady
+from hemosim.cerebral import designs, steady
 from hemosim.errors import InputError
 from hemosim.network import Network
 from surrogate import model_files, search
@@ -44,17 +44,18 @@ def _kind(settings: TrainSettings, cerebral: bool) -> str:
     return kind
 
 
-def check_network(settings: TrainSettings, network: Network) -> None:
-    """Either kind of surrogate carries the steady model, with which patients are calibrated."""
-    steady.link_table(network)
+def check_network(settings: TrainSettings, network: Network, design: str) -> None:
+    """Either kind of surrogate carries the steady model."""
+    with_paths = designs.has_paths(design)
+    steady.link_table(network, with_paths)
     if _kind(settings, cerebral=True) == "guided":
-        steady.check_can_guide(network)
+        steady.check_can_guide(network, with_paths=with_paths)
 
 
 def _finished_data(settings: TrainSettings, folder: Folder) -> Store:
     data = Store(settings.data or folder.path / store.NAME)
     if training_data.is_cerebral(data):
-        check_network(settings, circulation_blocks.network_of(data))
+        check_network(settings, circulation_blocks.network_of(data), data.experiment["design"])
     if data.experiment.get("model"):
         raise InputError(f"{data.path}: holds a surrogate's answers; train on the solver's runs")
     done = data.tally()[0]

@@ -16,6 +16,7 @@ from hemosim.cerebral.steady.circuit import (
     CONDUCTANCE,
     DIAMETER,
     LENGTH,
+    TERRITORIES,
     TINY_SQUARE,
     Circuit,
     balance,
@@ -33,7 +34,7 @@ from hemosim.cerebral.steady.links import AORTA, ARTERIES, LinkTable, layout_of
 from hemosim.cerebral.steady.newton import solve
 from hemosim.network import Array
 from hemosim.numerics.jit import Kernel, inline
-from hemosim.numerics.lanes import Lanes, full_like, row
+from hemosim.numerics.lanes import Lanes, full_like, row, where
 from hemosim.numerics.workspace import LaneTable
 
 PRESSURES = ARTERIES + 1  # the last is the arm's
@@ -106,8 +107,15 @@ def _describe_links(circuit: Circuit, rows: Rows, out: Pack) -> None:
     """The solution, and scales that grow with what a steady model gets wrong."""
     for i in range(len(circuit.links)):
         link = row(circuit.links, i)
-        _put(out, i, link.flow)
-        _put(out, rows.conductance + i, link.conductance)
+        flow = link.flow
+        conductance = link.conductance
+        if circuit.link_table[i].path >= 0 or circuit.link_table[i].territory >= TERRITORIES:
+            # A shut path carries nothing at all, so that the 22 flows balance without it.
+            is_open = link.resistance < 0.5 * paths.SHUT_RESISTANCE
+            flow = where(is_open, flow, 0.0)
+            conductance = where(is_open, conductance, 0.0)
+        _put(out, i, flow)
+        _put(out, rows.conductance + i, conductance)
         push_scale = full_like(link.flow, circuit.link_table[i].push_scale)
         if i < circuit.layout.tubes:
             rms_flow = np.sqrt(link.flow * link.flow + link.pulse * link.pulse + TINY_SQUARE)

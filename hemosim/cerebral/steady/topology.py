@@ -4,7 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemosim.cerebral import variables
-from hemosim.cerebral.steady.links import ARTERIES, LinkTable, flow_columns, flow_links, layout_of
+from hemosim.cerebral.steady.links import (
+    ARTERIES,
+    NONE,
+    LinkTable,
+    flow_columns,
+    flow_links,
+    layout_of,
+)
 from hemosim.network import Array
 
 # Any of these may be all but shut. As a difference of large flows, such a flow would be noise.
@@ -46,7 +53,12 @@ def free_links(links: LinkTable) -> list[int]:
     """
     layout = layout_of(links)
     declared_stenoses = np.flatnonzero(links["stenosed"] & ~links["carotid"]).tolist()
-    preferred = [*declared_stenoses, *map(variables.flow_of, MAY_BE_SHUT)]
+    is_path = (links["path"] != NONE) | (links["territory"] >= len(variables.OUTLETS))
+    preferred = [
+        *np.flatnonzero(is_path).tolist(),
+        *declared_stenoses,
+        *map(variables.flow_of, MAY_BE_SHUT),
+    ]
     preferred += [*range(ARTERIES, layout.supply), *range(ARTERIES), layout.supply]
     part = np.arange(layout.nodes + 1)  # of the growing forest, by node
     free = []

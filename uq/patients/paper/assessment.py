@@ -12,8 +12,9 @@ from uq.patients.options import Options
 from uq.patients.paper import calibration, checks, propagation, scenarios, sensitivity
 from uq.patients.paper.operation import Operation, Outcomes
 from uq.patients.paper.propagation import Draws
+from uq.patients.paper.remarks import remarks_on
 from uq.patients.paper.uncertainty import Uncertainty
-from uq.patients.patient import DUPLEX, Patient
+from uq.patients.patient import Patient
 from uq.patients.predictors import Predictor, Solver, WithSolverFallback
 from uq.patients.report import phrases
 from uq.patients.result import (
@@ -38,9 +39,6 @@ SCENARIOS_PER_BUDGET = 8  # about as many as there are, so that together they co
 PILOT_DRAWS = 1024
 # Draws that the solver may take over from a surrogate, in each of propagation and Sobol analysis.
 SOLVER_BUDGET = 8192
-# The fields of a patient that only the default method uses.
-UNUSED_VALUES = ("asymmetry", "reserve_percent", "stump_pressure_mmhg")
-UNUSED_GROUPS = ("flow_ml_min", "velocity_cm_s", "perfusion_ml_100g_min")
 
 
 @dataclass(frozen=True)
@@ -168,37 +166,11 @@ def _result(exact: Operation, propagated: _Propagated, options: Options) -> Pati
         unseen=scenarios.unseen(operation, scenario_values, draws.scrambled),
         inflow_ml_min=inflows,
         conflicts=checks.conflicts(uncertainty, inflows),
-        remarks=[*patient.remarks, *_remarks(patient)],
+        remarks=[*patient.remarks, *remarks_on(patient)],
         solver_check=propagated.check,
         inputs=_input_ranges(uncertainty),
         provenance=Provenance.today(operation is exact, exact.model.solver.fingerprint, options),
     )
-
-
-def _remarks(patient: Patient) -> list[str]:
-    """On what was entered, and this method does not use or cannot take as it is."""
-    remarks = []
-    if len(patient.outflow_ml_min) == 1:
-        remarks.append(
-            f"The {phrases.artery(*patient.outflow_ml_min)} outflow changes little: only the "
-            "proportions of the outflows count, and no other is given."
-        )
-    unused = [key for key in UNUSED_VALUES if getattr(patient, key) is not None]
-    unused += [f"{key}.{name}" for key in UNUSED_GROUPS for name in getattr(patient, key)]
-    unused += [f"lesions.{name}" for name in patient.lesions_percent]
-    for side, lesion in patient.stenoses.items():
-        grade = lesion.ratio_percent or lesion.throat_mm
-        if grade:
-            unused += [f"stenoses.{side}.{key}" for key in DUPLEX if getattr(lesion, key)]
-        if isinstance(grade, tuple):
-            remarks.append(f"The {side} stenosis is taken as the middle of its range.")
-        elif not (grade or lesion.occluded):
-            remarks.append(
-                f"The {side} stenosis is taken as {lesion.duplex_percent:g} %, by its duplex band."
-            )
-    if unused:
-        remarks.append(f"Not used, as method=paper has no place for them: {', '.join(unused)}.")
-    return remarks
 
 
 def _sobol_samples(uncertainty: Uncertainty, budget: float) -> int:

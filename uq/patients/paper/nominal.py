@@ -9,6 +9,7 @@ from hemosim.network import Array, Network
 from uq.patients import surgery
 from uq.patients.intake import read_intake
 from uq.patients.paper import operation
+from uq.patients.paper.remarks import remarks_on
 from uq.patients.paper.uncertainty import Uncertainty
 from uq.patients.predictors import Solver, WithSolverFallback
 from uq.patients.report import phrases
@@ -44,6 +45,6 @@ def nominal_inputs(path: Path, network: Network) -> NominalInputs:
         reason = phrases.unmatched_reason(before.infeasible[0])
         raise HemosimError(f"{path}: the values as measured cannot be matched: {reason}")
     # A sheet's unused columns are among both.
-    remarks = dict.fromkeys([*intake.notes, *entry.patient.remarks])
+    remarks = dict.fromkeys([*intake.notes, *entry.patient.remarks, *remarks_on(entry.patient)])
     after = surgery.reopened(before.inputs, case.side)
     return NominalInputs(before.inputs, after, [MEAN_ONLY, *remarks])
