@@ -55,8 +55,15 @@ class Trainable(nn.Module):
         """All that `loss` and `scores` need to know of each sample."""
         raise NotImplementedError
 
+    def batches(self, rows: Tensor, order: Tensor, size: int) -> list[Tensor]:
+        """An epoch's batches of row numbers. `order` has them shuffled, and fills whole batches."""
+        return list(order.split(size))
+
     def loss(self, rows: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def end_epoch(self, rows: Tensor, is_last: bool) -> None:
+        """Set from the training rows whatever the optimiser does not, before `scores`."""
 
     def scores(self, samples: Samples, rows: Tensor) -> dict[str, float]:
         """How well it predicts these samples, whose rows are given too."""

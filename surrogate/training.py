@@ -69,7 +69,7 @@ class Fit:
 
 def score(kind: str, epoch: EpochScores) -> float:
     """What decides between epochs and between trials; lower is better."""
-    if kind == "mlp":
+    if kind in ("mlp", "kernel"):
         return epoch["error_percent_of_sd"]
     if kind == "paper":
         return 1.0 - epoch["r2"]
@@ -113,7 +113,10 @@ class _Batches:
     The rows stay on the device: a DataLoader would fetch them one at a time.
     """
 
-    def __init__(self, rows: Tensor, recipe: Recipe, epoch: Callable[[], int]) -> None:
+    def __init__(
+        self, network: Trainable, rows: Tensor, recipe: Recipe, epoch: Callable[[], int]
+    ) -> None:
+        self.network = network
         self.rows = rows
         self.seed = recipe.seed
         self.epoch = epoch
@@ -124,9 +127,9 @@ class _Batches:
 
     def __iter__(self) -> Iterator[Tensor]:
         random = np.random.default_rng([self.seed, self.epoch()])
-        order = torch.from_numpy(random.permutation(len(self.rows)))
-        batches = order.to(self.rows.device).split(self.size)
-        for batch in batches[: len(self)]:
+        shuffled = random.permutation(len(self.rows))[: len(self) * self.size]
+        order = torch.from_numpy(shuffled).to(self.rows.device)
+        for batch in self.network.batches(self.rows, order, self.size):
             yield self.rows.index_select(0, batch)
 
 
@@ -144,7 +147,7 @@ class _SurrogateModule(LightningModule):
         self.validation = validation
         self.validation_rows = network.rows(validation).to(train_rows.device)
         self.history: list[EpochScores] = []
-        self.batches = _Batches(train_rows, recipe, lambda: len(self.history))
+        self.batches = _Batches(network, train_rows, recipe, lambda: len(self.history))
         self.best_weights: dict[str, Tensor] = {}
         self.best_epoch: int | None = None
         self.ending: Ending = "epoch cap" if recipe.follows_paper else "schedule"
@@ -176,6 +179,8 @@ class _SurrogateModule(LightningModule):
         return {"loss": float(torch.stack(self.losses).mean())} | scores
 
     def on_train_epoch_end(self) -> None:
+        is_last = len(self.history) + 1 == self.recipe.epochs
+        self.network.end_epoch(self.batches.rows, is_last)
         scores = self._validate()
         self.losses.clear()
         logger.debug("Epoch %d: %s", len(self.history) + 1, scores)
