@@ -9,6 +9,7 @@ import numpy as np
 
 from hemosim.errors import InputError, listing
 from hemosim.io.named_rows import Rows
+from hemosim.problems.outputs import Output
 from hemosim.problems.problem import Problem
 from hemosim.problems.result import Result
 from hemosim.status import Status
@@ -44,7 +45,7 @@ class EmulatedSolver:
             self._has_warned = True
             logger.warning("%s: %s. Later rows are not reported", self.folder, message)
 
-        values = self.model.evaluate(inputs)
+        values = self.model.evaluate(inputs, [each.name for each in _needed_outputs(problem)])
         numbers = np.empty((count, len(problem.number_names)))
         for column, name in enumerate(problem.number_names):
             numbers[:, column] = values[name]
@@ -115,8 +116,12 @@ def _parameter_faults(problem: Problem, trained: dict[str, Any], model: Emulator
             yield f"{place}: it was trained on {_span(low, high)}, which does not cover {needed}"
 
 
+def _needed_outputs(problem: Problem) -> list[Output]:
+    return list(dict.fromkeys([*problem.outputs, *problem.accept]))
+
+
 def _output_faults(problem: Problem, trained: dict[str, Any]) -> Iterator[str]:
-    needed = list(dict.fromkeys([*problem.outputs, *problem.accept]))
+    needed = _needed_outputs(problem)
     if missing := [output.name for output in needed if output.name not in trained["outputs"]]:
         yield (
             f"outputs: it has not learnt {listing(missing)}; train on a problem whose outputs "

@@ -1,7 +1,7 @@
 """A trained surrogate of a problem or a simulator: prediction, and its two files on disk."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from surrogate import model_files, weight_files
 from surrogate.devices import default_device
 from surrogate.model_files import DESCRIPTION, EMULATOR_FORMAT, EMULATOR_VERSION, WEIGHTS
 from surrogate.pod import PodBasis
+from surrogate.pod_kernel import PodKernel
 from surrogate.pod_mlp import PodMlp
+from surrogate.pod_network import PodNetwork
 from surrogate.recipe import Recipe
 from surrogate.regressor import CHUNK
 from surrogate.signature import Signature
@@ -37,7 +39,7 @@ class Emulator:
     """
 
     recipe: Recipe
-    network: PodMlp
+    network: PodNetwork
     rms_error: dict[str, float]
     fingerprint: str
 
@@ -65,8 +67,10 @@ class Emulator:
         named = _is_named(rows)
         if not named and not self.number_names:
             raise InputError("rows: no output of this model is a number; use predict_by_name")
-        values = self.evaluate(self._warning_if_outside(rows))
-        return values if named else np.column_stack([values[name] for name in self.number_names])
+        inputs = self._warning_if_outside(rows)
+        if named:
+            return self.evaluate(inputs)
+        return np.column_stack(list(self.evaluate(inputs, self.number_names).values()))
 
     def predict_by_name(self, rows: Rows) -> dict[str, Array]:
         """Every output: (n,) for a number, and (n, points) for a wave or series."""
@@ -76,9 +80,9 @@ class Emulator:
         """For each row, whether it lies within `domain`."""
         return np.asarray(~self.signature.outside(self._as_inputs(rows)).any(axis=1))
 
-    def evaluate(self, inputs: Array) -> dict[str, Array]:
-        """Every output for (n, inputs), with no check of them."""
-        return self.signature.by_name(predict_flat(self.network, inputs))
+    def evaluate(self, inputs: Array, names: Collection[str] | None = None) -> dict[str, Array]:
+        """These outputs, or else all, for (n, inputs), with no check of them."""
+        return predict_outputs(self.network, inputs, names or self.signature.columns)
 
     def extrapolation(self, inputs: Array) -> str | None:
         """What to tell the user, if any of the rows lies outside `domain`."""
@@ -121,9 +125,8 @@ class Emulator:
             "weights_sha256": weight_files.save(self.network, folder / WEIGHTS),
             "recipe": asdict(self.recipe),
             "rms_error": self.rms_error,
-            "modes": self.network.mode_counts,
         }
-        write_json(folder / DESCRIPTION, description | asdict(self.signature))
+        write_json(folder / DESCRIPTION, description | self.network.sizes | asdict(self.signature))
 
     @classmethod
     def load(cls, folder: str | Path, device: str | None = None) -> "Emulator":
@@ -135,7 +138,11 @@ class Emulator:
             signature = Signature.from_plain(description)
             counts = zip(signature.outputs, description["modes"], strict=True)
             bases = [PodBasis(output.size, count) for output, count in counts]
-            network = PodMlp(recipe, signature, bases)
+            network: PodNetwork
+            if recipe.kind == "kernel":
+                network = PodKernel(recipe, signature, bases, description["anchors"])
+            else:
+                network = PodMlp(recipe, signature, bases)
             weight_files.load(network, folder / WEIGHTS)
             rms_error = {name: float(description["rms_error"][name]) for name in signature.columns}
             fingerprint = description["fingerprint"]
@@ -144,12 +151,18 @@ class Emulator:
         return cls(recipe, network, rms_error, fingerprint)
 
 
-def predict_flat(network: PodMlp, inputs: Array) -> Array:
-    outputs = np.empty((len(inputs), sum(output.size for output in network.signature.outputs)))
+def predict_outputs(network: PodNetwork, inputs: Array, names: Collection[str]) -> dict[str, Array]:
+    """In the signature's order, each as (n, *shape)."""
+    outputs = {
+        output.name: np.empty((len(inputs), *output.shape))
+        for output in network.signature.outputs
+        if output.name in names
+    }
     with torch.inference_mode():
         for first in range(0, len(inputs), CHUNK):
             chunk = slice(first, first + CHUNK)
-            outputs[chunk] = network.predict(inputs[chunk])
+            for name, values in network.predict_outputs(inputs[chunk], names).items():
+                outputs[name][chunk] = values
     return outputs
 
 

@@ -10,10 +10,13 @@ from torch import Tensor
 
 from hemosim.errors import InputError
 from hemosim.network import Array
-from surrogate.emulator import Emulator, predict_flat
+from surrogate.emulator import Emulator, predict_outputs
 from surrogate.emulator_evaluation import EmulatorEvaluation
 from surrogate.output_errors import noise_of
+from surrogate.pod import PodBasis
+from surrogate.pod_kernel import MOST_ANCHORS, PodKernel
 from surrogate.pod_mlp import PodMlp
+from surrogate.pod_network import PodNetwork
 from surrogate.recipe import Recipe
 from surrogate.regressor import Trainable
 from surrogate.signature import Signature
@@ -57,15 +60,22 @@ class EmulatorData:
                 f"data: no output varies over {len(train)} training samples, so there is nothing "
                 "to learn"
             )
-        network = PodMlp.scaled_to(recipe, self.signature, train)
-        return network, network.rows(train)
+        signature = self.signature
+        bases = [PodBasis.of(train.outputs[:, columns]) for columns in signature.columns.values()]
+        network: PodNetwork
+        if recipe.kind == "kernel":
+            network = PodKernel(recipe, signature, bases, min(len(train), MOST_ANCHORS))
+        else:
+            network = PodMlp(recipe, signature, bases)
+        return network, network.fit_scaling(train)
 
     def tested(self, recipe: Recipe, network: Trainable) -> tuple[Emulator, EmulatorEvaluation]:
         """The model to save, and its errors on the test split."""
-        assert isinstance(network, PodMlp)
+        assert isinstance(network, PodNetwork)
         test = self.splits.test
-        predicted = predict_flat(network, test.inputs)
-        evaluation = EmulatorEvaluation(self.signature, predicted, test.outputs, self.noise)
+        simulated = self.signature.by_name(test.outputs)
+        predicted = predict_outputs(network, test.inputs, simulated)
+        evaluation = EmulatorEvaluation(self.signature, predicted, simulated, self.noise)
         rms_error = {name: errors.rms_error for name, errors in evaluation.errors.items()}
         return Emulator(recipe, network, rms_error, self.fingerprint), evaluation
 

@@ -34,15 +34,19 @@ NOISE = (
 
 
 class EmulatorEvaluation:
-    """`predicted` and `simulated` are flat rows. `noise` is by output, if runs were repeated."""
+    """`predicted` and `simulated` are by output, and so is `noise`, if runs were repeated."""
 
     def __init__(
-        self, signature: Signature, predicted: Array, simulated: Array, noise: dict[str, float]
+        self,
+        signature: Signature,
+        predicted: dict[str, Array],
+        simulated: dict[str, Array],
+        noise: dict[str, float],
     ) -> None:
         self.outputs = signature.outputs
-        self.samples = len(simulated)
-        self.predicted = signature.by_name(predicted)
-        self.simulated = signature.by_name(simulated)
+        self.samples = len(simulated[self.outputs[0].name])
+        self.predicted = predicted
+        self.simulated = simulated
         self.errors = {
             name: errors_of(output, self.predicted[name], self.simulated[name], noise.get(name))
             for name, output in zip(signature.columns, self.outputs, strict=True)

@@ -14,7 +14,7 @@ MIN_GROUPS = 5  # three to train on, and one each for validation and test
 class Recipe:
     """The hyperparameters of one training run.
 
-    kind       `guided` or `paper` for the cerebral model, `mlp` for any other
+    kind       `guided` or `paper` for the cerebral model, `kernel` or `mlp` for any other
     depth      the number of hidden layers, each of `width` units
     epochs     the length of the schedule, or a cap where the paper's rule ends training
     optimiser  `soap` or `adam`. Models of release 0.1.0 do not name theirs, which was Adam
@@ -46,12 +46,14 @@ DEFAULTS = {
         Recipe("paper", 7, 200, 3000, 0.00316228, epochs=10_000, optimiser="adam"),
         Recipe("mlp", 4, 128, 512, 0.01, epochs=20, optimiser="soap"),
         Recipe("mlp", 4, 128, 512, 0.004, epochs=200, optimiser="adam"),
+        Recipe("kernel", 3, 64, 192, 0.01, epochs=4, optimiser="soap"),
+        Recipe("kernel", 3, 64, 192, 0.004, epochs=4, optimiser="adam"),
     )
 }
 # Chosen. Accuracy follows the number of steps, so a smaller training split gets more epochs, up to
 # a number past which it would only be learnt by heart.
-TARGET_STEPS = 4600
-MOST_EPOCHS = {"guided": 150, "paper": 240, "mlp": 300}
+TARGET_STEPS = {"guided": 4600, "paper": 4600, "mlp": 4600, "kernel": 2400}
+MOST_EPOCHS = {"guided": 150, "paper": 240, "mlp": 300, "kernel": 150}
 # Chosen: for the same reason, a small data set of a user's gets smaller batches.
 FEWEST_BATCHES = 8
 SMALLEST_BATCH = 16
@@ -65,7 +67,7 @@ def recipe_for(kind: str, optimiser: str, train_samples: int, **chosen: Any) -> 
         recipe = replace(recipe, batch=min(recipe.batch, small_batch))
     if "epochs" not in chosen:
         steps_per_epoch = max(train_samples // recipe.batch, 1)
-        wanted = min(math.ceil(TARGET_STEPS / steps_per_epoch), MOST_EPOCHS[kind])
+        wanted = min(math.ceil(TARGET_STEPS[kind] / steps_per_epoch), MOST_EPOCHS[kind])
         recipe = replace(recipe, epochs=max(recipe.epochs, wanted))
     return recipe
 

@@ -16,6 +16,7 @@ SCORE_NAMES = {
     "paper": "1 − R²",
     "guided": "Flow MAE + 2 × pressure MAE",
     "mlp": "Mean RMS error (% of SD)",
+    "kernel": "Mean RMS error (% of SD)",
 }
 # The learning curves, by their key in an epoch's scores. A network has some of them.
 CURVES = {
@@ -34,6 +35,10 @@ ENDINGS = {
     ),
     "diverged": "It then diverged.",
 }
+KERNEL_DRAFTS = (
+    "The network gives the features of a Gaussian process. Until the last epoch that is only "
+    "drafted, from a part of the samples, so the validation errors may drop at the end."
+)
 
 
 def write(path: str | Path, results: Results, evaluation: Evaluation) -> None:
@@ -56,6 +61,8 @@ def _training(results: Results) -> Section:
         f"of the {results.design} design for {len(training.history)} epochs. "
         f"{ENDINGS[training.ending]} The weights are those of epoch {training.best_epoch + 1}."
     )
+    if recipe.kind == "kernel":
+        text += f" {KERNEL_DRAFTS}"
     return Section("Training", [text, _learning_curves(training.history)])
 
 

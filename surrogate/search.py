@@ -35,6 +35,12 @@ SPACES: dict[str, dict[str, Sequence[float]]] = {
         "batch": (128, 256, 512, 1024),
         "learning_rate": (0.0025, 0.005, 0.01, 0.02),
     },
+    "kernel": {
+        "depth": (1, 2, 3, 4),
+        "width": (32, 64, 96, 128),
+        "batch": (96, 128, 192, 256),
+        "learning_rate": (0.0025, 0.005, 0.01, 0.02),
+    },
 }
 
 

@@ -47,6 +47,15 @@ def is_cerebral(store: Store) -> bool:
     return store.experiment.get("simulator") == CIRCULATION
 
 
+def _is_problem(store: Store) -> bool:
+    return "description" in store.sources
+
+
+def has_waves(store: Store) -> bool:
+    """Whether its runs are a problem's, with a wave among their outputs."""
+    return _is_problem(store) and "waves" in store.arrays
+
+
 def _is_study(store: Store) -> bool:
     """Whether its runs are on Saltelli's design, as in `uq.simulators.design`."""
     return "inputs" in store.experiment
@@ -88,8 +97,7 @@ def _general(store: Store, identity: str) -> "EmulatorData":
         usable = arrays[STATUS] == 0
         arrays = {name: values[usable] for name, values in arrays.items()}
     inputs = arrays["inputs"]
-    is_problem = "description" in store.sources
-    signature, values = (_of_problem if is_problem else _of_simulator)(store, arrays)
+    signature, values = (_of_problem if _is_problem(store) else _of_simulator)(store, arrays)
     design = "Saltelli" if _is_study(store) else store.experiment["design"]
     identity = store.experiment.get("problem", identity)
     return EmulatorData.of(signature, inputs, values, group_size(store), design, identity)
