@@ -71,6 +71,14 @@ def test_it_learns_numbers_and_waves(trained):
     np.testing.assert_allclose(predicted[FLOW], small.MEAN_FLOW_ML_MIN * rows[:, 0], rtol=0.01)
 
 
+def test_only_a_problem_with_waves_gets_the_kernel_unasked(trained, hemosim_cli, tmp_path):
+    assert trained.model.recipe.kind == "kernel"
+    out = f"out={tmp_path / 'out'}"
+    hemosim_cli("generate", f"problem={write(tmp_path, outputs=[PRESSURE])}", "samples=40", out)
+    hemosim_cli("train", "surrogate.epochs=2", "cluster.workers=1", out)
+    assert surrogate.load(tmp_path / "out").recipe.kind == "mlp"
+
+
 def test_the_report_gives_each_outputs_test_error(trained):
     data = Store(trained.out).load()
     test = np.arange(SAMPLES) % 5 == 4
@@ -107,7 +115,8 @@ def test_plain_rows_give_numbers_and_named_rows_give_names(trained):
     for named in (frame, frame.to_dict("list"), frame.to_dict("records")):
         values = trained.model.predict(named)
         assert values[WAVE].shape == (2, 32)
-        np.testing.assert_array_equal(numbers, np.column_stack([values[PRESSURE], values[FLOW]]))
+        by_name = np.column_stack([values[PRESSURE], values[FLOW]])
+        np.testing.assert_allclose(numbers, by_name, rtol=1e-9)  # sums in another order
     assert trained.model.predict(rows[:0]).shape == (0, 2)
 
 
@@ -195,6 +204,7 @@ def test_the_two_families_are_not_taken_for_each_other(trained, hemosim_cli, tmp
         ({"format_version": 3}, "format_version is 3"),
         ({"weights_sha256": "0"}, "checksum"),
         ({"modes": [1, 1]}, "damaged"),
+        ({"anchors": 7}, "damaged"),
         ({"ranges": []}, "damaged"),
         ({"rms_error": {}}, "damaged"),
     ],

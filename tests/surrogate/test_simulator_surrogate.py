@@ -69,6 +69,17 @@ def test_it_gives_means_series_and_probabilities(trained):
     assert trained.model.domain == {"a": (1, 2), "b": (0, 1)}
 
 
+def test_the_kernel_averages_noise_away(trained, hemosim_cli, tmp_path):
+    keys = ["surrogate=kernel", "surrogate.epochs=40", f"data={trained.out}", f"out={tmp_path}"]
+    hemosim_cli("train", *keys, ONE_CORE)
+    a, b = np.random.default_rng(0).uniform([1, 0], [2, 1], (500, 2)).T
+    values = surrogate.load(tmp_path).predict({"a": a, "b": b})
+    # Passing through every run would err by about the noise itself.
+    assert np.sqrt(np.mean((values["noisy"] - a - b) ** 2)) < NOISE / 3
+    assert values["heads"].min() >= 0 and values["heads"].max() <= 1
+    assert (values["always"] == 7.5).all()
+
+
 def test_the_report_tells_noise_from_error(trained):
     page = Page(trained.out / "surrogate/report.html")
     rows = {row["Output"]: row for row in page.tables["Output"]}
@@ -92,10 +103,11 @@ def test_no_value_of_an_input_is_in_two_splits(trained):
     assert len(set.union(*values)) == sum(map(len, values))
 
 
-def test_a_resumed_run_equals_an_uninterrupted_one(trained, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["mlp", "kernel"])
+def test_a_resumed_run_equals_an_uninterrupted_one(trained, tmp_path, monkeypatch, kind):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     data = DataSet.of(Store(trained.out)).read()
-    recipe = Recipe("mlp", 2, 16, 128, 0.01, epochs=4, optimiser="soap")
+    recipe = Recipe(kind, 2, 16, 128, 0.01, epochs=4, optimiser="soap")
 
     def crash(epochs):
         if epochs == 2:

@@ -27,16 +27,22 @@ MODEL = "surrogate"
 WRITES = (MODEL, f"{MODEL}-previous")
 # The kinds of surrogate for a data set, with the default first.
 CEREBRAL_KINDS = ("guided", "paper")
-OTHER_KINDS = ("mlp",)
+WAVE_KINDS = ("kernel", "mlp")
+OTHER_KINDS = ("mlp", "kernel")
 
 
-def _kind(settings: TrainSettings, cerebral: bool) -> str:
+def _suitable_kinds(data: Store) -> tuple[str, ...]:
+    if training_data.is_cerebral(data):
+        return CEREBRAL_KINDS
+    return WAVE_KINDS if training_data.has_waves(data) else OTHER_KINDS
+
+
+def _kind(settings: TrainSettings, suitable: tuple[str, ...]) -> str:
     kind = settings.surrogate.kind
-    suitable = CEREBRAL_KINDS if cerebral else OTHER_KINDS
     if kind == "auto":
         return suitable[0]
     if kind not in suitable:
-        runs = "the cerebral model" if cerebral else "a problem or a simulator"
+        runs = "the cerebral model" if suitable == CEREBRAL_KINDS else "a problem or a simulator"
         raise InputError(
             f"surrogate: {kind} cannot learn the runs of {runs}; leave the key out, or use "
             f"{' or '.join(suitable)}"
@@ -48,7 +54,7 @@ def check_network(settings: TrainSettings, network: Network, design: str) -> Non
     """Either kind of surrogate carries the steady model."""
     with_paths = designs.has_paths(design)
     steady.link_table(network, with_paths)
-    if _kind(settings, cerebral=True) == "guided":
+    if _kind(settings, CEREBRAL_KINDS) == "guided":
         steady.check_can_guide(network, with_paths=with_paths)
 
 
@@ -68,7 +74,7 @@ def _finished_data(settings: TrainSettings, folder: Folder) -> Store:
 
 
 def _recipe(settings: TrainSettings, data: Store) -> Recipe:
-    kind = _kind(settings, training_data.is_cerebral(data))
+    kind = _kind(settings, _suitable_kinds(data))
     samples = training_data.usable_samples(data)
     group = training_data.group_size(data)
     check_size(samples, group)

@@ -86,7 +86,7 @@ class RecipeSettings(Settings):
 
 
 class AutoSettings(RecipeSettings):
-    """`guided` for a data set of the cerebral model, and `mlp` for any other."""
+    """`guided` for the cerebral model, `kernel` for a problem with waves, and else `mlp`."""
 
     kind: Literal["auto"] = "auto"
 
@@ -101,6 +101,10 @@ class PaperSettings(RecipeSettings):
 
 class MlpSettings(RecipeSettings):
     kind: Literal["mlp"] = "mlp"
+
+
+class KernelSettings(RecipeSettings):
+    kind: Literal["kernel"] = "kernel"
 
 
 class NoSearchSettings(Settings):
@@ -132,5 +136,7 @@ _BY_KIND = Field(discriminator="kind")
 ClusterGroup = Annotated[
     ThreadSettings | ProcessSettings | SlurmSettings | SchedulerSettings, _BY_KIND
 ]
-SurrogateGroup = Annotated[AutoSettings | GuidedSettings | PaperSettings | MlpSettings, _BY_KIND]
+SurrogateGroup = Annotated[
+    AutoSettings | GuidedSettings | PaperSettings | MlpSettings | KernelSettings, _BY_KIND
+]
 SearchGroup = Annotated[NoSearchSettings | HalvingSettings | GridSettings, _BY_KIND]
