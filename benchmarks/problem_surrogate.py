@@ -27,9 +27,12 @@ def accuracy(problem: hemosim.Problem, out: str, seed: int) -> None:
     good = truth.status == 0
     for name in truth:
         simulated = truth[name][good]
-        squared_error = np.square(predicted[name][good] - simulated).mean()
-        share = np.sqrt(squared_error / simulated.var(axis=0).mean())
-        show(f"RMS error, {name}", 100 * share, "% of SD", 1)
+        errors = (predicted[name][good] - simulated).reshape(len(simulated), -1)
+        by_run = np.square(errors).mean(axis=1) / simulated.var(axis=0).mean()
+        show(f"RMS error, {name}", 100 * np.sqrt(by_run.mean()), "% of SD", 1)
+        show("  of the median run", 100 * np.sqrt(np.median(by_run)), "% of SD")
+        best = np.sort(by_run)[: round(0.99 * len(by_run))]
+        show("  without the worst 1 % of runs", 100 * np.sqrt(best.mean()), "% of SD")
     show("Rows whose status differs", 100 * np.mean(predicted.status != truth.status), "%")
     show(f"A batch of {BATCH} rows", 1e3 * seconds(lambda: solve(rows[:BATCH]), 50), "ms")
 
