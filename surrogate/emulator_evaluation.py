@@ -105,7 +105,7 @@ class EmulatorEvaluation:
             figures = [errors.rms_error, errors.percent_of_sd, errors.sd, errors.largest_error]
             if self.is_stochastic:
                 figures += [errors.noise, errors.error_of_mean]
-            cells = ["constant" if each is None else f"{each:.3g}" for each in figures]
+            cells = ["constant" if each is None else _three_digits(each) for each in figures]
             rows.append([output.name, _unit(output), *cells])
         blocks: list[PageBlock] = [PageTable(header, rows), DEFINITIONS]
         blocks += [
@@ -173,6 +173,12 @@ class EmulatorEvaluation:
                 axis.set_axis_off()
             axes[0].figure.colorbar(image, ax=axes, label=_unit(output))
         return picture
+
+
+def _three_digits(value: float) -> str:
+    """Such as 4610, which `.3g` alone writes as 4.61e+03."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:g}"
 
 
 def _unit(output: OutputSpec) -> str:

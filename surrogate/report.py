@@ -6,24 +6,25 @@ import numpy as np
 
 from hemosim.io import pages
 from hemosim.io.pages import PageTable, Picture, Section, chart
-from surrogate.results import Evaluation, Results, SizeScore
+from surrogate.results import Evaluation, Results
 from surrogate.search import Trial
-from surrogate.training import EpochScores
+from surrogate.training import EpochScores, score
 
 LISTED_TRIALS = 10  # chosen to keep the page legible
 
+SHARE_OF_SD = "Mean RMS error (% of SD)"
 SCORE_NAMES = {
     "paper": "1 − R²",
     "guided": "Flow MAE + 2 × pressure MAE",
-    "mlp": "Mean RMS error (% of SD)",
-    "kernel": "Mean RMS error (% of SD)",
+    "mlp": SHARE_OF_SD,
+    "kernel": SHARE_OF_SD,
 }
 # The learning curves, by their key in an epoch's scores. A network has some of them.
 CURVES = {
     "loss": "Training loss",
     "flow_mae_ml_min": "Flow MAE (mL/min)",
     "pressure_mae_mmhg": "Pressure MAE (mmHg)",
-    "error_percent_of_sd": SCORE_NAMES["mlp"],
+    "error_percent_of_sd": SHARE_OF_SD,
     "worst_percent_of_sd": "Worst output (% of SD)",
 }
 OPTIMISERS = {"soap": "SOAP", "adam": "Adam"}
@@ -47,7 +48,7 @@ def write(path: str | Path, results: Results, evaluation: Evaluation) -> None:
     if results.search:
         sections.append(_search(results.search, score_name))
     if results.sizes:
-        sections.append(_sizes(results.sizes, score_name))
+        sections.append(_sizes(results, score_name))
     pages.write(Path(path), "Surrogate model", evaluation.headline(), sections)
 
 
@@ -113,11 +114,12 @@ def _best_trials(finished: list[Trial], score_name: str) -> PageTable:
     return PageTable(header, rows)
 
 
-def _sizes(sizes: list[SizeScore], score_name: str) -> Section:
-    samples = [size.samples for size in sizes]
-    scores = [size.score or np.nan for size in sizes]  # a run that diverged leaves a gap
-    caption = "Validation score of the same recipe on parts of the training split."
+def _sizes(results: Results, score_name: str) -> Section:
+    # A run that diverged leaves a gap.
+    scores = {size.samples: size.score or np.nan for size in results.sizes}
+    scores[results.training.samples] = score(results.recipe.kind, results.validation)
+    caption = "Validation score of the same recipe on parts of the training split, and on all."
     with chart(caption) as (picture, (axis,)):
-        axis.loglog(samples, scores, "o-")
+        axis.loglog(list(scores), list(scores.values()), "o-")
         axis.set(xlabel="Training samples", ylabel=score_name)
     return Section("Size of the training set", [picture])
