@@ -136,7 +136,8 @@ def test_a_problems_data_set_opens_and_can_be_extended(hemosim_cli, tmp_path):
     np.testing.assert_array_equal(Store(tmp_path).load()["waves"][:8], old["waves"])
 
 
-def test_a_problems_surrogate_opens_and_stands_in_for_it():
+@pytest.mark.parametrize("folder", ["surrogate", "kernel"])
+def test_a_problems_surrogate_opens_and_stands_in_for_it(folder):
     stored = FORMAT_1.with_name("format-2")
-    solve = surrogate.solver_for(hemosim.load_problem(stored / "problem.yaml"), stored)
+    solve = surrogate.solver_for(hemosim.load_problem(stored / "problem.yaml"), stored / folder)
     np.testing.assert_allclose(solve([[14], [25]])["a.pressure_mmhg"], [70, 125], rtol=0.01)
