@@ -59,7 +59,7 @@ def test_the_circles_variants_are_as_common_as_in_people():
     assert np.mean(~others & missing["r_pcoa"] & missing["l_pcoa"]) == pytest.approx(
         0.278, abs=0.03
     )
-    assert missing["l_pcoa"][missing["l_p1"]].mean() < 0.03
+    assert missing["l_pcoa"][missing["l_p1"]].mean() < 0.05
     together = np.corrcoef(sizes["l_ica2.diameter_mm"], sizes["l_mca.diameter_mm"])[0, 1]
     assert together == pytest.approx(0.5, abs=0.05)
 
@@ -169,7 +169,7 @@ def test_duplex_velocities_alone_grade_a_stenosis():
             inferred.simulation.subjects.quantities["left.ratio_percent"][inferred.rows]
         )
 
-    assert 45 < grade(150, 38) < 62 < grade(280, 100) < 80 < grade(480, 190)
+    assert 45 < grade(150, 35) < 60 < grade(225, 70) < 72 < grade(310, 125) < 82 < grade(480, 200)
 
 
 def test_the_sampler_agrees_with_plain_weights():

@@ -26,7 +26,7 @@ STAGE_CORRELATION = 0.5
 EFFECTIVE_SHARE = 0.5  # of the draws asked for, which the sampler's own are to be worth
 LEAST_WEIGHED_SHARE = 0.3  # with less left, the steady circuit was no guide to the full model
 # A measurement is in conflict if most draws miss it by so many of its errors...
-MOST_MISFIT = 3.0
+MOST_MISFIT = 4.0
 # ...or if the anatomy and the grades gave so extreme a reading less often than this.
 LEAST_TAIL = 0.002
 TAIL_DRAWS = 2040

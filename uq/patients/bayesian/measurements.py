@@ -14,6 +14,7 @@ from functools import partial
 from operator import attrgetter
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from scipy.special import expit, stdtr
 
 from hemosim import units
@@ -68,8 +69,9 @@ METHODS = {
 }
 # Doppler reads the fastest blood. This makes a typical MCA's 35 cm/s the usual 55.
 DOPPLER_FACTOR = 1.6
-# Duplex velocities over the mean in the throat. Chosen so that typical patients fall in the usual bands.
-DUPLEX_FACTORS = {"psv_cm_s": 1.6, "edv_cm_s": 0.55}
+# Duplex velocities as polynomials in the mean velocity in the throat [cm/s], lowest power first. The
+# pulse is damped as a stenosis tightens. They are fitted so that each grade falls in its usual band.
+DUPLEX_POLYNOMIALS = {"psv_cm_s": (0.0, 2.1), "edv_cm_s": (14.0, 0.0, 0.0045)}
 # The mean of women's 61 and men's 55 mL/100 g/min. It falls with age as the total inflow does.
 PERFUSION = 58.0
 PERFUSION_AGE = 50.0
@@ -158,7 +160,8 @@ def _doppler(artery: str, simulation: Simulation) -> Array:
 def _duplex(side: str, field: str, simulation: Simulation) -> Array:
     _, distal, ratio_percent, _ = simulation.subjects.inputs[:, columns_of(side)].T
     throat = distal * (1 - ratio_percent / 100)
-    return DUPLEX_FACTORS[field] * _speed_cm_s(simulation.before.flow(f"{side[0]}_ica1"), throat)
+    mean = _speed_cm_s(simulation.before.flow(f"{side[0]}_ica1"), throat)
+    return np.asarray(polyval(mean, DUPLEX_POLYNOMIALS[field]))
 
 
 def _perfusion(outlet: str, simulation: Simulation) -> Array:
