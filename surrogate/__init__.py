@@ -36,11 +36,14 @@ def load(path: str | Path | None = None, device: str | None = None) -> "Surrogat
     return Surrogate.load(folder, device)
 
 
-def solver_for(problem: "Problem", path: str | Path) -> "EmulatedSolver":
-    """A saved model in the place of `problem.solve`. Refuses one that was not trained for it."""
+def solver_for(problem: "Problem", path: str | Path, warns: bool = True) -> "EmulatedSolver":
+    """A saved model in the place of `problem.solve`. Refuses one that was not trained for it.
+
+    If it `warns`, it logs the first batch that has rows outside its domain.
+    """
     from surrogate.emulated_solver import EmulatedSolver
 
-    return EmulatedSolver(problem, path)
+    return EmulatedSolver(problem, path, warns)
 
 
 def __dir__() -> list[str]:

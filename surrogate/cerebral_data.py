@@ -31,6 +31,6 @@ class CerebralData:
     def tested(self, recipe: Recipe, network: Trainable) -> tuple[Surrogate, CerebralEvaluation]:
         """The model to save, and its errors on the test split."""
         assert isinstance(network, Regressor)
-        model = Surrogate(recipe, network, self.steady, DOMAINS[self.design], self.fingerprint)
+        model = Surrogate(recipe, self.steady, DOMAINS[self.design], self.fingerprint, network)
         test = self.splits.test
         return model, CerebralEvaluation(model.predict(test.inputs), test)

@@ -25,12 +25,12 @@ class EmulatedSolver:
     rms_error  of each of the problem's outputs on the test split, in its units
     """
 
-    def __init__(self, problem: Problem, folder: str | Path) -> None:
+    def __init__(self, problem: Problem, folder: str | Path, warns: bool = True) -> None:
         self.problem = problem
         self.folder = model_files.locate(folder)
         self.model = _checked_model(problem, self.folder)
         self.rms_error = {each.name: self.model.rms_error[each.name] for each in problem.outputs}
-        self._has_warned = False
+        self._warns = warns
 
     def __call__(self, rows: Rows) -> Result:
         problem = self.problem
@@ -41,8 +41,8 @@ class EmulatedSolver:
         columns |= dict(zip(problem.names, checked.T, strict=True))
         inputs = np.column_stack([columns[name] for name in self.model.names])
         # Once is enough: the tails of a normal parameter reach past any training domain.
-        if not self._has_warned and (message := self.model.extrapolation(inputs)):
-            self._has_warned = True
+        if self._warns and (message := self.model.extrapolation(inputs)):
+            self._warns = False
             logger.warning("%s: %s. Later rows are not reported", self.folder, message)
 
         values = self.model.evaluate(inputs, [each.name for each in _needed_outputs(problem)])

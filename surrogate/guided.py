@@ -31,8 +31,9 @@ from hemosim.cerebral import variables
 from hemosim.cerebral.designs import Domain
 from hemosim.cerebral.steady import Columns, SteadyModel, kernels
 from hemosim.network import Array
+from surrogate.cerebral_model import CHUNK
 from surrogate.recipe import Recipe
-from surrogate.regressor import CHUNK, Regressor, as_float32, linear_layer
+from surrogate.regressor import Regressor, as_float32, linear_layer
 from surrogate.splits import Samples
 
 PRESSURE_WEIGHT = 2.0  # chosen: the mL/min of flow error that count as much as 1 mmHg

@@ -8,8 +8,6 @@ from hemosim.cerebral.designs import Domain
 from hemosim.network import Array
 from surrogate.splits import Samples
 
-# Samples handled at once. They fit the cache; the strides of a power of two would collide in it.
-CHUNK = 2040
 VALIDATION_BATCH = 8192  # chosen; it only bounds the memory
 
 

@@ -7,20 +7,24 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
 from safetensors import SafetensorError
-from torch import nn
 
 from hemosim.errors import InputError
 from hemosim.io.atomic import replacing
+
+if TYPE_CHECKING:  # torch is slow to import, and checking a file needs none
+    from torch import nn
 
 # What a missing file, a missing key or a tensor of the wrong shape raises on the way.
 _DAMAGE = (OSError, AttributeError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError)
 
 
-def save(network: nn.Module, path: Path) -> str:
+def save(network: "nn.Module", path: Path) -> str:
     """Returns the file's SHA-256."""
+    import safetensors.torch
+
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     content = safetensors.torch.save(tensors)
     with replacing(path) as temporary:
@@ -28,7 +32,9 @@ def save(network: nn.Module, path: Path) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def load(network: nn.Module, path: Path) -> None:
+def load(network: "nn.Module", path: Path) -> None:
+    import safetensors.torch
+
     network.load_state_dict(safetensors.torch.load(path.read_bytes()))
 
 

@@ -32,7 +32,7 @@ def trained(network):
     fit = training.fit(
         recipe, CerebralData(parts, guide, "clinical", network.fingerprint), device="cpu"
     )
-    return surrogate.Surrogate(recipe, fit.network, guide, domain, network.fingerprint), parts.test
+    return surrogate.Surrogate(recipe, guide, domain, network.fingerprint, fit.network), parts.test
 
 
 def flow_and_pressure_errors(model, samples):

@@ -1,5 +1,8 @@
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +11,11 @@ import torch
 import hemosim
 import surrogate
 from hemosim.cerebral import variables
-from surrogate import metrics, model_files
+from surrogate import frozen, metrics, model_files
 from surrogate.splits import Samples
 from tests.support.samples import fresh
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -97,5 +102,19 @@ def test_a_damaged_model_is_refused(tmp_path, spoil, message):
     description = json.loads((folder / "model.json").read_text())
     spoil(description)
     (folder / "model.json").write_text(json.dumps(description))
-    with pytest.raises(hemosim.InputError, match=message):
-        surrogate.load(folder)
+    for load in (surrogate.load, frozen.load_quickly):
+        with pytest.raises(hemosim.InputError, match=message):
+            load(folder)
+
+
+@pytest.mark.parametrize("folder", [model_files.SHIPPED, STORED / "format-1/circulation"])
+def test_a_frozen_model_predicts_the_same_without_torch(folder):
+    inputs = fresh("clinical", 300, 1)
+    quick = frozen.load_quickly(folder).predict(inputs)
+    np.testing.assert_allclose(quick, surrogate.load(folder, "cpu").predict(inputs), atol=2e-3)
+    script = (
+        "import sys, hemosim; from surrogate import frozen\n"
+        "frozen.load_quickly(sys.argv[1]).predict(hemosim.typical_inputs())\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, folder], check=True)

@@ -56,7 +56,7 @@ class ModelSource:
     def load(self, problem: Problem) -> SurrogateSolver:
         import surrogate  # with torch, which the solver does not wait for
 
-        solve = surrogate.solver_for(problem, self.folder)
+        solve = surrogate.solver_for(problem, self.folder, warns=False)  # the report says so
         if ModelSource.of(self.folder) != self:
             raise InputError(f"model: {self.folder} changed during the run")
         return solve
