@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import surrogate
 from hemosim.network import Network
 from uq.patients.options import Options
 from uq.patients.patient import Patient
@@ -38,7 +37,9 @@ class Method:
 @lru_cache(maxsize=1)
 def _surrogate(folder: Path, label: str) -> "Predictor":
     """`label` is part of the cache's key, since a folder can be trained into again."""
-    return surrogate.Surrogate.load(folder)
+    from surrogate import frozen
+
+    return frozen.load_quickly(folder)
 
 
 def assessment_of(patient: Patient, method: Method, cores: int) -> "Assessment":
