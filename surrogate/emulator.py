@@ -15,6 +15,7 @@ from hemosim.io.named_rows import Rows, as_array, column_names
 from hemosim.io.versioned import read_json
 from hemosim.network import Array
 from surrogate import model_files, weight_files
+from surrogate.cerebral_model import CHUNK
 from surrogate.devices import default_device
 from surrogate.model_files import DESCRIPTION, EMULATOR_FORMAT, EMULATOR_VERSION, WEIGHTS
 from surrogate.pod import PodBasis
@@ -22,7 +23,6 @@ from surrogate.pod_kernel import PodKernel
 from surrogate.pod_mlp import PodMlp
 from surrogate.pod_network import PodNetwork
 from surrogate.recipe import Recipe
-from surrogate.regressor import CHUNK
 from surrogate.signature import Signature
 
 

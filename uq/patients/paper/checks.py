@@ -14,8 +14,8 @@ from uq.patients.surgery import mca
 
 # Chosen so that a measured 0, whose range has no width, agrees with a trickle.
 INFLOW_SLACK_ML_MIN = 1
-# NASCET's grades.
-MODERATE_PERCENT = 50
+# NASCET's thresholds for surgery.
+OPERABLE_PERCENT = 50
 SEVERE_PERCENT = 70
 # Beyond a severe stenosis the flow is about half that of the other carotid (134 against 261 mL/min,
 # PMC6485302), so half as much again is far outside what is measured.
@@ -76,6 +76,6 @@ def _sides_look_swapped(uncertainty: Uncertainty) -> bool:
         distal = uncertainty.quantities[f"{side}.distal_mm"].nominal
         grades[side] = round(100 * (1 - throat / distal))
     wide, narrow = sorted(grades, key=grades.__getitem__)
-    if grades[narrow] < SEVERE_PERCENT or grades[wide] >= MODERATE_PERCENT:
+    if grades[narrow] < SEVERE_PERCENT or grades[wide] >= OPERABLE_PERCENT:
         return False
     return flows[f"{narrow[0]}_ica"] > SWAPPED_RATIO * flows[f"{wide[0]}_ica"]
