@@ -134,7 +134,7 @@ def brute_force(seed):
             parts.append([likelihood.log_likelihood(drawn), drawn.increase_percent])
         log_weights, increase = np.hstack(parts)
         weights = np.exp(log_weights - log_weights.max())
-        sampled = infer(record, seed, 16_000)
+        sampled = infer(record, seed, 20_000)
         for label, values, by, worth in (
             ("weights", increase, weights, weights.sum() ** 2 / (weights**2).sum()),
             ("sampler", sampled.increase_percent, None, sampled.effective),
@@ -150,7 +150,7 @@ def gains(seed):
     """The variance that is left once a test's result is entered, for an 80 % stenosis."""
     record = virtual.patient(80.0)
     random = np.random.default_rng(seed)
-    before = infer(record, seed, 16_000)
+    before = infer(record, seed, 20_000)
     variance = log_ratio(before.increase_percent).var()
     predicted = {test.test: test.variance_removed for test in next_test.ranked(before, 8160, seed)}
     truth = virtual.simulate(record, TRUTHS_A_TEST, random, virtual.Pulsatile(steady=None))

@@ -7,8 +7,10 @@ The likelihood is asked for all particles at once, so a batch solver or a surrog
 """
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,8 @@ LogLikelihood = Callable[[Array], Array]
 # These were chosen by trial, on the cases in the tests.
 KEPT_SHARE = 0.4  # each rise of beta leaves this effective share of the particles
 TARGET_ACCEPTANCE = 0.3  # of the local moves
+# Of the full step, and at most 1. Short ones free the particles that sit where the proposal is thin.
+STEP_SHARES = (0.1, 3.0)
 RARER_MOVE_SHARE = 0.15  # local and fresh moves each get at least this share
 MOVES_A_FIT = 4  # of the proposal
 # Moves go on until nothing is correlated by more than this with what it was before them.
@@ -34,8 +38,12 @@ STAGE_CORRELATION = 0.25
 FINAL_CORRELATION = 0.15
 FEWEST_FINAL_MOVES = 6
 MAX_MOVES = 100
+MAX_KEPT_SWEEPS = 150
 MAX_STAGES = 200
 FEWEST_POSSIBLE = 10
+# For the effective size. Each holds whole families of copies, but for those at its two ends.
+BLOCKS = 200
+FEWEST_A_BLOCK = 8
 
 
 class NoPosterior(HemosimError):
@@ -138,9 +146,6 @@ class _Particles:
 
     def move(self, beta: float) -> None:
         """One Metropolis-Hastings step of every particle."""
-        if self.moves % MOVES_A_FIT == 0:
-            others = reversed(self._halves)
-            self._proposals = [student_mixture.fit(self.points[h], self._random) for h in others]
         self.moves += 1
         afresh = self._random.random(len(self.points)) < self._fresh_share
         proposed, log_ratio = self._propose(afresh)
@@ -158,9 +163,10 @@ class _Particles:
         correction = np.empty(len(proposed))
         for half, mixture in zip(self._halves, self._proposals, strict=True):
             old = self.points[half]
-            new = mixture.propose(old, self._step, afresh[half], self._random)
-            proposed[half] = new
-            correction[half] = mixture.log_density(old) - mixture.log_density(new)
+            steps = self._step * np.minimum(self._random.uniform(*STEP_SHARES, len(old)), 1.0)
+            proposed[half], correction[half] = mixture.propose(
+                old, steps, afresh[half], self._random
+            )
         return proposed, correction
 
     def _adapt(self, fresh: NDArray[np.bool_], local: NDArray[np.bool_]) -> None:
@@ -188,6 +194,11 @@ class _Particles:
         """Move until the copies have parted. Returns the points and log L after each move."""
         history = []
         while self.moves < MAX_MOVES and (self.moves < fewest or self.correlation > correlation):
+            if self.moves % MOVES_A_FIT == 0:
+                others = reversed(self._halves)
+                self._proposals = [
+                    student_mixture.fit(self.points[h], self._random) for h in others
+                ]
             self.move(beta)
             if self.moves >= fewest:
                 self.correlation = self._correlation()
@@ -230,10 +241,22 @@ def sample(
     raise NoPosterior(f"the posterior was not reached in {MAX_STAGES} stages of tempering")
 
 
-def _independent_sweeps(sweeps: int, one_move: float) -> float:
-    """The mean of m sweeps of an autoregressive chain has the variance of m^2 / sum rho^|i - j| sweeps."""
-    lags = np.abs(np.subtract.outer(np.arange(sweeps), np.arange(sweeps)))
-    return 1 / float(np.mean(one_move**lags))
+def effective_draws(sweeps: list[Array]) -> float:
+    """For sweeps of (particle, quantity): how many independent draws the worst is worth.
+
+    It is their variance over that of their mean, which the scatter between blocks of neighbouring
+    particles gives. So it sees particles that stick, and copies that have not parted.
+    """
+    particles, quantities = sweeps[0].shape
+    blocks = min(BLOCKS, particles // FEWEST_A_BLOCK)
+    by_particle = reduce(np.add, sweeps) / len(sweeps)
+    by_block = (
+        by_particle[: particles // blocks * blocks].reshape(blocks, -1, quantities).mean(axis=1)
+    )
+    of_mean = by_block.var(axis=0, ddof=1) / blocks
+    variance = sweeps[-1].var(axis=0)
+    varies = variance > 0
+    return float((variance[varies] / of_mean[varies]).min(initial=len(sweeps) * particles))
 
 
 def _finish(
@@ -242,18 +265,19 @@ def _finish(
     """Move at beta = 1, and keep the later half of the way."""
     history = swarm.mix(1.0, FINAL_CORRELATION, FEWEST_FINAL_MOVES)
     correlation = swarm.correlation
-    one_move = correlation ** (1 / len(history))
-    kept = history[len(history) // 2 - 1 :]
-    particles = len(swarm.points)
-    while _independent_sweeps(len(kept), one_move) * particles < wanted and swarm.moves < MAX_MOVES:
-        swarm.move(1.0)
-        kept.append((swarm.points, swarm.log_likelihood))
-    points, log_likelihoods = zip(*kept, strict=True)
+    kept = [np.column_stack(sweep) for sweep in history[len(history) // 2 - 1 :]]
+    while (effective := effective_draws(kept)) < wanted and len(kept) < MAX_KEPT_SWEEPS:
+        # As many more as should be enough, but at most as many again.
+        more = math.ceil(len(kept) * min(wanted / effective - 1, 1))
+        for _ in range(min(more, MAX_KEPT_SWEEPS - len(kept))):
+            swarm.move(1.0)
+            kept.append(np.column_stack([swarm.points, swarm.log_likelihood]))
+    draws = np.concatenate(kept)
     return Posterior(
-        points=np.concatenate(points),
-        log_likelihood=np.concatenate(log_likelihoods),
+        points=draws[:, :-1],
+        log_likelihood=draws[:, -1],
         log_evidence=log_evidence,
-        effective=_independent_sweeps(len(kept), one_move) * particles,
+        effective=effective,
         mixed=mixed and correlation <= FINAL_CORRELATION,
         stages=stages,
         evaluations=swarm.evaluations,

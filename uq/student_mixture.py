@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hemosim.network import Array
 
 # These were chosen by trial, on the cases in the tests.
-DEGREES_OF_FREEDOM = 7.0  # the tails must be heavier than those of the points
+FEWEST_DEGREES_OF_FREEDOM = 7.0  # the tails must be heavier than those of the points
 COMPONENTS = (2, 4, 8)  # tried in turn
 EM_STEPS = 15
 FEWEST_POINTS_A_DIMENSION = 3  # in a component
@@ -36,6 +36,11 @@ class StudentMixture:
     centres: Array
     roots: Array
 
+    @property
+    def freedom(self) -> float:
+        """nu. In many dimensions a small one would put most proposals at the wrong radius."""
+        return max(FEWEST_DEGREES_OF_FREEDOM, self.centres.shape[1])
+
     @cached_property
     def _inverse_roots(self) -> Array:
         return np.asarray(np.linalg.inv(self.roots), float)
@@ -44,24 +49,28 @@ class StudentMixture:
         """As each component sees them: (component, point, dimension)."""
         return np.asarray((points - self.centres[:, None]) @ self._inverse_roots.swapaxes(1, 2))
 
-    def membership(self, points: Array) -> tuple[Array, Array]:
+    def membership(self, whitened: Array) -> tuple[Array, Array]:
         """Each component's share of each point; and the log density, up to a constant.
 
         q(z) = sum_k w_k / det(root_k) (nu + |x_k|^2)^(-(nu + d) / 2), with x_k whitened
         """
-        power = (DEGREES_OF_FREEDOM + points.shape[1]) / 2
-        distances = (self.whitened(points) ** 2).sum(axis=2)
+        power = (self.freedom + whitened.shape[2]) / 2
+        distances = np.einsum("kpd,kpd->kp", whitened, whitened)
         log_volumes = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
         log_heights = np.log(self.weights) - log_volumes
-        return _normalised(log_heights[:, None] - power * np.log(DEGREES_OF_FREEDOM + distances))
+        return _normalised(log_heights[:, None] - power * np.log(self.freedom + distances))
 
     def log_density(self, points: Array) -> Array:
-        return self.membership(points)[1]
+        return self.membership(self.whitened(points))[1]
 
     def propose(
-        self, points: Array, step: float, afresh: NDArray[np.bool_], random: np.random.Generator
-    ) -> Array:
-        """A move of each point that is reversible with respect to the mixture.
+        self,
+        points: Array,
+        step: Array | float,
+        afresh: NDArray[np.bool_],
+        random: np.random.Generator,
+    ) -> tuple[Array, Array]:
+        """A move of each point that is reversible for the mixture, and log q(old) - log q(new).
 
         Where `afresh`, it is a new draw. Elsewhere it is a Crank-Nicolson step of size s within a
         component that is drawn given the point (Grumitt, Karamanis and Seljak 2024, arXiv:2407.07781):
@@ -69,16 +78,21 @@ class StudentMixture:
             x' = sqrt(1 - s^2) x + s sqrt(V) N(0, I),   V = (nu + |x|^2) / chi^2(nu + d)
         """
         count, dimensions = points.shape
-        shares = np.where(afresh, self.weights[:, None], self.membership(points)[0])
+        whitened = self.whitened(points)
+        shares, log_density = self.membership(whitened)
+        shares = np.where(afresh, self.weights[:, None], shares)
         chosen = (shares.cumsum(axis=0)[:-1] < random.random(count)).sum(axis=0)
-        start = self.whitened(points)[chosen, np.arange(count)]
+        start = whitened[chosen, np.arange(count)]
         start[afresh] = 0.0
-        freedom = DEGREES_OF_FREEDOM + np.where(afresh, 0, dimensions)
-        variance = (DEGREES_OF_FREEDOM + (start**2).sum(axis=1)) / random.chisquare(freedom)
+        freedom = self.freedom + np.where(afresh, 0, dimensions)
+        variance = (self.freedom + (start**2).sum(axis=1)) / random.chisquare(freedom)
         reach = np.where(afresh, 1.0, step) * np.sqrt(variance)
-        moved = np.sqrt(1 - step**2) * start + reach[:, None] * random.standard_normal(points.shape)
-        in_each = self.centres[:, None] + moved @ self.roots.swapaxes(1, 2)
-        return np.asarray(in_each[chosen, np.arange(count)])
+        kept = np.sqrt(1 - np.reshape(step, (-1, 1)) ** 2)
+        moved = kept * start + reach[:, None] * random.standard_normal(points.shape)
+        for component, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
+            own = chosen == component
+            moved[own] = centre + moved[own] @ root.T
+        return moved, log_density - self.log_density(moved)
 
 
 def _from_shares(points: Array, shares: Array) -> StudentMixture:
@@ -102,7 +116,7 @@ def _clustered(points: Array, components: int, random: np.random.Generator) -> S
     for _ in range(EM_STEPS):
         sizes = shares.sum(axis=1)
         mixture = _from_shares(points, shares[sizes >= min(fewest, sizes.max())])
-        shares = mixture.membership(points)[0]
+        shares = mixture.membership(mixture.whitened(points))[0]
     return mixture
 
 

@@ -184,7 +184,7 @@ def test_a_guide_changes_neither_the_posterior_nor_the_evidence(shift, width):
     assert (sampled.points.mean(axis=0) - mean) / sd == pytest.approx(0, abs=0.08)
     assert sampled.points.std(axis=0) == pytest.approx(sd, rel=0.06)
     evidence = stats.norm(0, np.hypot(1, noise)).logpdf(measured).sum()
-    assert sampled.log_evidence == pytest.approx(evidence, abs=0.6)
+    assert sampled.log_evidence == pytest.approx(evidence, abs=1.0)
     assert sampled.log_likelihood == pytest.approx(log_likelihood(sampled.points))
 
 

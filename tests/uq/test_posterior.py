@@ -100,3 +100,17 @@ def test_modes_that_the_moves_cannot_cross_are_not_a_success(monkeypatch):
     monkeypatch.setattr(student_mixture, "COMPONENTS", ())
     found = sample(lambda z: stats.norm.logpdf(np.abs(z) - 1, scale=1e-4).sum(axis=1), 3)
     assert not found.mixed
+
+
+def test_the_effective_size_is_what_repeated_runs_show():
+    def log_likelihood(points):
+        return stats.t.logpdf(points[:, 1] - points[:, 0] ** 2 + 2, 3, scale=0.1)
+
+    runs = [
+        posterior.sample(log_likelihood, 4, 400, np.random.default_rng(seed), 0.5, effective=800)
+        for seed in range(40)
+    ]
+    assert min(run.effective for run in runs) >= 800
+    seen = np.vstack([run.points for run in runs]).var(axis=0)
+    seen /= np.var([run.points.mean(axis=0) for run in runs], axis=0, ddof=1)
+    assert 0.5 < seen.min() / np.mean([run.effective for run in runs]) < 2

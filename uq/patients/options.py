@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PositiveFloat
 from hemosim.io.schema import Seed, Strict, key
 
 FLOOR = 0.1  # mmHg s/mL: next to none, beside a bed's 20 to 70
-DRAWS = {"bayesian": 16_000, "paper": 100_000}  # chosen, so that a patient takes seconds
+DRAWS = {"bayesian": 20_000, "paper": 100_000}  # chosen, so that a patient takes seconds
 
 
 def _power_of_two(value: int) -> int:

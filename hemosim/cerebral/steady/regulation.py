@@ -74,14 +74,13 @@ class Beds:
 
 def laws(beds: Beds, pressure_mmhg: Array | float, samples: int) -> Array:
     """For each sample, the values from DEMAND on."""
-    table = np.empty((samples, VALUES))
-    table[:, DEMAND:NORMAL] = beds.demand * units.ML_MIN
-    table[:, NORMAL:LEAST] = beds.normal
-    table[:, LEAST:MOST] = beds.least
-    table[:, MOST:SLACK] = beds.most
-    table[:, SLACK] = beds.slack
-    table[:, PRESSURE] = pressure_mmhg
-    return np.ascontiguousarray(table[:, DEMAND:])
+    table = np.empty((samples, VALUES - DEMAND))
+    by_bed = beds.demand * units.ML_MIN, beds.normal, beds.least, beds.most
+    for first, values in zip(range(0, SLACK - DEMAND, BEDS), by_bed, strict=True):
+        table[:, first : first + BEDS] = values
+    table[:, SLACK - DEMAND] = beds.slack
+    table[:, PRESSURE - DEMAND] = pressure_mmhg
+    return table
 
 
 @inline

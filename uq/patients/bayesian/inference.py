@@ -20,10 +20,10 @@ from uq.patients.bayesian.states import Circulation, Simulation
 from uq.patients.patient import Patient
 
 # These were chosen by trial on virtual patients.
-DRAWS_A_PARTICLE = 4
+DRAWS_A_PARTICLE = 5
 FEWEST_PARTICLES = 1500  # about 30 for each dimension
 STAGE_CORRELATION = 0.5
-EFFECTIVE_SHARE = 0.5  # of the draws asked for, which the sampler's own are to be worth
+EFFECTIVE_SHARE = 0.34  # of the draws asked for, which the sampler's own are to be worth
 LEAST_WEIGHED_SHARE = 0.3  # with less left, the steady circuit was no guide to the full model
 # A measurement is in conflict if most draws miss it by so many of its errors...
 MOST_MISFIT = 4.0
