@@ -20,7 +20,7 @@ from uq.patients.predictors import Solver, WithSolverFallback
 
 
 def accuracy(model: Any, seed: int) -> None:
-    for design in ("clinical", "paper"):
+    for design in ("collateral", "clinical", "paper"):
         inputs = fresh(design, 10_000, seed)
         truth = hemosim.solve(inputs)
         good = truth.status == 0
@@ -29,18 +29,18 @@ def accuracy(model: Any, seed: int) -> None:
             f"Flow MAE, design={design} (the paper: 2.617)",
             errors["flow_mae_ml_min"],
             "mL/min",
-            0.13,
+            0.05,
         )
         show(
             f"Pressure MAE, design={design} (the paper: 0.7226)",
             errors["pressure_mae_mmhg"],
             "mmHg",
-            0.036,
+            0.025,
         )
 
 
 def speed(model: Any, seed: int) -> None:
-    inputs = fresh("clinical", 1_000_000, seed)
+    inputs = fresh("collateral", 1_000_000, seed)
     show("One prediction", 1e3 * seconds(lambda: model.predict(inputs[:1]), 200), "ms", 0.5)
     for count in (10_000, 100_000, 1_000_000):
         each = seconds(lambda count=count: model.predict(inputs[:count]), 3) / count

@@ -66,6 +66,7 @@ class Posterior:
     mixed: bool
     stages: int
     evaluations: int
+    particles: int
 
 
 def effective_size(log_weights: Array) -> float:
@@ -281,4 +282,5 @@ def _finish(
         mixed=mixed and correlation <= FINAL_CORRELATION,
         stages=stages,
         evaluations=swarm.evaluations,
+        particles=len(swarm.points),
     )

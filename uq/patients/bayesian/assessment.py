@@ -101,12 +101,10 @@ def _result(
     fits = summaries.fits(inferred, conflicts)
     before = summaries.before(inferred)
     nominal = summaries.nominal(inferred, exact)
-    # A draw that the solver failed on counts towards the bounds alone.
-    with_failed = np.concatenate([increase, np.full(inferred.failed, np.nan)])
     return BayesianResult(
         id=patient.id,
         operated_side=patient.operated_side,
-        hyperperfusion=risk.risk(with_failed, np.isfinite(with_failed), False, inferred.worth),
+        hyperperfusion=inferred.chance,
         flow_increase_percent=risk.summarise(increase),
         observed_increase_percent=patient.observed_increase_percent,
         outcome=patient.outcome,

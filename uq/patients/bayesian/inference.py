@@ -18,12 +18,16 @@ from uq.patients.bayesian.measurements import Likelihood, measurements_of
 from uq.patients.bayesian.prior import Prior
 from uq.patients.bayesian.states import Circulation, Simulation
 from uq.patients.patient import Patient
+from uq.patients.result import Risk
+from uq.patients.risk import risk
+from uq.patients.surgery import THRESHOLD_PERCENT
 
 # These were chosen by trial on virtual patients.
 DRAWS_A_PARTICLE = 5
 FEWEST_PARTICLES = 1500  # about 30 for each dimension
 STAGE_CORRELATION = 0.5
 EFFECTIVE_SHARE = 0.34  # of the draws asked for, which the sampler's own are to be worth
+FAMILIES = 32  # of neighbouring particles, which hold the copies of one another
 LEAST_WEIGHED_SHARE = 0.3  # with less left, the steady circuit was no guide to the full model
 # A measurement is in conflict if most draws miss it by so many of its errors...
 MOST_MISFIT = 4.0
@@ -39,12 +43,14 @@ class Inferred:
     """`rows` picks equally weighted draws from `simulation`, in random order.
 
     effective  how many independent draws they are worth
+    families   of each of `rows`. Draws of different ones are as good as independent
     failed     draws that are left out, because the solver found no periodic state
     """
 
     simulation: Simulation
     likelihood: Likelihood
     rows: NDArray[np.intp]
+    families: NDArray[np.intp]
     effective: float
     mixed: bool
     failed: int
@@ -57,6 +63,20 @@ class Inferred:
     @property
     def increase_percent(self) -> Array:
         return self.simulation.increase_percent[self.rows]
+
+    @property
+    def chance(self) -> Risk:
+        """Draws that double may lie where the sampler is slowest, so their scatter counts too."""
+        increase = self.increase_percent
+        doubles = increase > THRESHOLD_PERCENT
+        worth = self.worth
+        share = doubles.mean()
+        if 0 < share < 1:
+            residuals = np.bincount(self.families, doubles - share)
+            worth = min(worth, len(doubles) * share * (1 - share) / max(np.sum(residuals**2), 1e-9))
+        # A draw that the solver failed on counts towards the bounds alone.
+        with_failed = np.concatenate([increase, np.full(self.failed, np.nan)])
+        return risk(with_failed, np.isfinite(with_failed), scrambled=False, worth=worth)
 
     def first(self, count: int, circulation: Circulation | None = None) -> Simulation:
         """A fair sample of the draws, to be simulated anew."""
@@ -84,10 +104,12 @@ def infer(prior: Prior, circulation: Circulation, count: int, seed: int) -> Infe
         steady_log_likelihood = found.log_likelihood[chosen]
         # Keeping n of N draws adds the variance of a sample without replacement.
         effective = 1 / (1 / found.effective + 1 / len(points) - 1 / len(found.points))
+        families = chosen % found.particles * FAMILIES // found.particles
         mixed = found.mixed
     else:
         points = normal_points(count, len(prior.factors), seed)
         steady_log_likelihood = np.zeros(count)
+        families = np.arange(count) * FAMILIES // count
         effective = count
         mixed = True
 
@@ -103,7 +125,9 @@ def infer(prior: Prior, circulation: Circulation, count: int, seed: int) -> Infe
         rows = random.permutation(posterior.parents(log_weights, random))
     mixed = mixed and weighed_share >= LEAST_WEIGHED_SHARE
     failed = int((~solved).sum())
-    return Inferred(simulation, likelihood, rows, effective * weighed_share, mixed, failed)
+    return Inferred(
+        simulation, likelihood, rows, families[rows], effective * weighed_share, mixed, failed
+    )
 
 
 def _sample(
