@@ -10,7 +10,8 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "~", "not measured"}
 CHECK_MARKS = frozenset({"✓", "✔", "☑", "√", "✅"})
 CROSSES = frozenset({"x", "×", "✗", "✘", "❌"})  # beside check marks, these mean no
 TICKS = CHECK_MARKS | {"x", "+"}
-YES = frozenset({"yes", "y", "true", "pos", "positive"}) | TICKS
+# Whether an x is a tick or a cross shows only in the rest of its column.
+YES = frozenset({"yes", "y", "true", "pos", "positive", "+"}) | CHECK_MARKS
 NO = frozenset({"no", "n", "false", "neg", "negative"})
 
 _OTHER_SPELLINGS = {

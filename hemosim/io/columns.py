@@ -52,7 +52,7 @@ def _blanks_that_mean_no(texts: set[str], is_outcome: bool) -> set[str]:
     """A dash or the empty text, if the rest of the column gives it that meaning."""
     marks = texts - cells.BLANKS
     # An outcome that is 1 or empty may be unknown where it is empty.
-    ticks = cells.TICKS if is_outcome and "-" not in texts else cells.YES | {"1"}
+    ticks = cells.TICKS if is_outcome and "-" not in texts else cells.YES | {"1", "x"}
     noes = set()
     if any(map(_PLUSES.fullmatch, marks)):
         noes.add("-")
@@ -63,14 +63,14 @@ def _blanks_that_mean_no(texts: set[str], is_outcome: bool) -> set[str]:
 
 def _as_yes_or_no(texts: list[str]) -> list[str]:
     """Only if every cell is an answer. 0 and 1 count as answers beside words, but not alone."""
-    answers = cells.YES | cells.NO
+    answers = cells.YES | cells.NO | {"x"}
     present = set(texts)
     if not present & answers or not present <= answers | {"0", "1", ""}:
         return texts
     yeses = cells.YES | {"1"}
-    if {"x"} < present <= yeses:
-        return texts  # like x and y, which would become one
-    return [text and ("yes" if text in yeses else "no") for text in texts]
+    if "x" in present and present & yeses:
+        return texts  # beside another yes, x may mean no or unknown
+    return [text and ("yes" if text in yeses | {"x"} else "no") for text in texts]
 
 
 def has_decimal_commas(table: Table, keys: list[str]) -> bool:

@@ -8,8 +8,8 @@ from hemosim.errors import listing
 from hemosim.io import cells
 from hemosim.io.sheet import HEADER_WITHIN, Line
 
-# Judges a row by its filled cells, as normal keys.
-IsHeader = Callable[[list[str]], bool]
+# Judges a row by its filled cells, as normal keys: yes, no, or a score between them.
+IsHeader = Callable[[list[str]], float]
 
 
 def keys_of(line: Line) -> dict[int, str]:
@@ -18,12 +18,17 @@ def keys_of(line: Line) -> dict[int, str]:
 
 
 def find_header(lines: Iterable[Line], is_header: IsHeader) -> int | None:
+    """The first row that surely is one; failing that, the first with the best score."""
+    scores = {}
     for index, line in enumerate(islice(lines, HEADER_WITHIN)):
         # A title merged over many columns is one cell.
         distinct = list(dict.fromkeys(keys_of(line).values()))
-        if is_header(distinct):
+        score = is_header(distinct)
+        if score >= 1:
             return index
-    return None
+        if score:
+            scores[index] = score
+    return max(scores, key=scores.__getitem__, default=None)
 
 
 def data_lines(lines: list[Line], keys: dict[int, str]) -> tuple[list[Line], list[str]]:
@@ -37,7 +42,7 @@ def data_lines(lines: list[Line], keys: dict[int, str]) -> tuple[list[Line], lis
             comments.append(line.number)
         elif _is_filled_down(line, typed_columns):
             filled_down.append(line.number)
-        elif not _repeats_header(line, keys):
+        elif not repeats_header(line, keys):
             data.append(line)
     notes = []
     if comments:
@@ -47,7 +52,7 @@ def data_lines(lines: list[Line], keys: dict[int, str]) -> tuple[list[Line], lis
     return data, notes
 
 
-def _repeats_header(line: Line, keys: dict[int, str]) -> bool:
+def repeats_header(line: Line, keys: dict[int, str]) -> bool:
     return line.cells.keys() == keys.keys() and all(
         cells.normal_key(cell.text) == keys[column] for column, cell in line.cells.items()
     )

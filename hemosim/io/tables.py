@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -66,8 +66,32 @@ def is_set_aside(key: str) -> bool:
     return key.startswith("#")
 
 
-def read_tables(path: str | Path, is_header: IsHeader, expected: str) -> list[Table]:
-    """The table of a text file, or that of each visible sheet that has a header."""
+def numbered(headings: Iterable[str]) -> list[str]:
+    """The second column of the same heading becomes `heading [2]`."""
+    counts: Counter[str] = Counter()
+    names = []
+    for heading in headings:
+        key = cells.normal_key(heading)
+        counts[key] += 1
+        names.append(heading if counts[key] == 1 else f"{heading} [{counts[key]}]")
+    return names
+
+
+def unnumbered(heading: str) -> str:
+    """Without the count that `numbered`, or pandas, gives to a repeated heading."""
+    return re.sub(r"[ _]\[\d+\]$|\.\d$", "", heading)
+
+
+def read_tables(
+    path: str | Path,
+    is_header: IsHeader,
+    expected: str,
+    may_repeat: Callable[[str], bool] = lambda _: False,
+) -> list[Table]:
+    """The table of a text file, or that of each visible sheet that has a header.
+
+    A repeated heading is numbered if `may_repeat` says so of its key, and is otherwise an error.
+    """
     path = Path(path)
     if path.suffix.lower() in FOREIGN_SUFFIXES:
         raise InputError(f"{path}: {path.suffix} files are not read; save it as xlsx or CSV")
@@ -85,7 +109,8 @@ def read_tables(path: str | Path, is_header: IsHeader, expected: str) -> list[Ta
     for sheet in visible:
         header = row_rules.find_header(sheet.lines, is_header)
         if header is not None:
-            tables.append(_table_in(path, sheet, header, is_only=len(visible) == 1))
+            distinct = _with_repeats_numbered(sheet, header, may_repeat)
+            tables.append(_table_in(path, distinct, header, is_only=len(visible) == 1))
         elif any(len(line.cells) > 1 for line in sheet.lines):  # one column is prose
             passed_over.append(f"Sheet {sheet.name} lacks {expected}, and was not read.")
     if not tables:
@@ -122,7 +147,7 @@ def _text_sheet(path: Path, is_header: IsHeader) -> list[Sheet]:
     most = 2 * MAX_ROWS  # with room for comments and repeated headers
     lines = list(islice(delimited.lines(text, separator, path), most + 1))
     if len(lines) > most:
-        raise _too_many_rows(path)
+        raise too_many_rows(path)
     return [Sheet(lines, separator=separator)]
 
 
@@ -141,8 +166,24 @@ def _separator(text: str, path: Path, is_header: IsHeader) -> str | None:
     return None
 
 
-def _too_many_rows(place: Path | str) -> InputError:
+def too_many_rows(place: Path | str) -> InputError:
     return InputError(f"{place}: more than the limit of {MAX_ROWS} rows")
+
+
+def _with_repeats_numbered(
+    sheet: Sheet, header_index: int, may_repeat: Callable[[str], bool]
+) -> Sheet:
+    header = sheet.lines[header_index]
+    keys = row_rules.keys_of(header)
+    free = {column: cell.text for column, cell in header.cells.items() if may_repeat(keys[column])}
+    names = zip(free, numbered(free.values()), strict=True)
+    distinct = header.cells | {column: Cell(name, name) for column, name in names}
+    # The header may stand again further down, as where exports were joined.
+    lines = [
+        replace(line, cells=distinct) if row_rules.repeats_header(line, keys) else line
+        for line in sheet.lines
+    ]
+    return replace(sheet, lines=lines)
 
 
 def _table_in(path: Path, sheet: Sheet, header_index: int, is_only: bool) -> Table:
@@ -161,7 +202,7 @@ def _table(place: str, sheet: Sheet, header_index: int) -> Table:
 
     lines, notes = row_rules.data_lines(below, keys)
     if len(lines) > MAX_ROWS:
-        raise _too_many_rows(place)
+        raise too_many_rows(place)
     if sheet.separator:
         _check_quotes(place, below, sheet.separator, len(keys))
     above = [line.number for line in sheet.lines[:header_index] if row_rules.has_values(line)]

@@ -2,12 +2,13 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 
 from hemosim.errors import InputError, listing, suggestion
-from hemosim.io import tables
+from hemosim.io import in_memory, tables
 from hemosim.io.cells import normal_key
 from hemosim.io.sheet import MAX_ROWS
 from hemosim.io.yaml_files import read_yaml
@@ -16,9 +17,8 @@ from uq.patients.patient import Patient
 from uq.patients.record import Record, patient_of
 
 YAML_SUFFIXES = (".yaml", ".yml")
-UNREADABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")  # spreadsheets, so likely patients
 GROUPS = tuple({key.split(".")[0] + "." for key in FIELDS if "." in key})  # like `arteries.`
-PATIENT_SUFFIXES = (*YAML_SUFFIXES, *tables.SUFFIXES, *UNREADABLE_SUFFIXES)  # in a folder
+PATIENT_SUFFIXES = (*YAML_SUFFIXES, *tables.SUFFIXES, *tables.FOREIGN_SUFFIXES)  # in a folder
 MISSPELT = 0.9  # difflib's likeness: one slip in a key of ten letters
 
 
@@ -49,13 +49,25 @@ def read_patients(path: Path | str) -> list[Entry]:
     return read_intake(path).entries
 
 
-def read_intake(path: Path | str, is_result: Callable[[Path], bool] = lambda _: False) -> Intake:
-    """The patients in a YAML file, a table, or a folder of such files.
+def read_intake(
+    source: object,
+    is_result: Callable[[Path], bool] = lambda _: False,
+    columns: Path | str | Mapping | None = None,
+) -> Intake:
+    """The patients in a file, a folder of files, a mapping, a list of mappings or a DataFrame.
 
     `is_result` tells the files in a folder that an earlier run wrote, and that hold no patients.
     """
-    path = Path(path)
-    intake = _read_folder(path, is_result) if path.is_dir() else _read_file(path)
+    if columns is not None:
+        raise InputError("columns: only our own keys are read as headings")
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        intake = _read_folder(path, is_result) if path.is_dir() else _read_file(path)
+    else:
+        path = Path("patients")
+        table = in_memory.table_of(source, str(path))
+        unused = _unused_columns(table)
+        intake = Intake([_row_entry(row, unused) for row in table.rows], unused)
     if not 0 < len(intake.entries) <= MAX_ROWS:
         problem = f"{path}: {len(intake.entries)} patients; expected 1 to {MAX_ROWS}"
         raise InputError("\n".join([problem, *intake.notes]))
