@@ -22,7 +22,9 @@ class _Loader(yaml.CBaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         _check_keys(node)
         mapping = super().construct_mapping(node, deep)
-        merged = mapping.pop("<<", {})  # the base loader knows nothing of merge keys
+        # The base loader knows nothing of merge keys. One in quotes is only text.
+        merges = any(key.value == "<<" and not key.style for key, _ in node.value)
+        merged = mapping.pop("<<") if merges else {}
         if not isinstance(merged, dict):
             raise _error_at(node, "<< takes one mapping")
         return merged | mapping

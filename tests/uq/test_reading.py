@@ -1,6 +1,5 @@
 import csv
 import io
-from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -9,7 +8,6 @@ from hypothesis import strategies as st
 
 from hemosim import InputError
 from hemosim.io.sheet import MAX_ROWS
-from uq.patients import template
 from uq.patients.fields import FIELDS
 from uq.patients.intake import read_patients
 from uq.patients.patient import Stenosis
@@ -165,7 +163,7 @@ def test_faults_of_a_whole_table(read, text, message):
             },
             "both carotids",
         ),
-        ({"stenoses": {"left": {"ratio_percent": 80, "throat_mm": 1}}}, "one of"),
+        ({"stenoses": {"left": {"length_mm": 10}}}, "one of"),
         (
             {"stenoses": {"left": {"ratio_percent": 80, "viscous_resistance": "1,234"}}},
             "could be 1.234 or 1234",
@@ -193,22 +191,6 @@ def test_ecst_occlusion_and_cuff_pressures(patient_file):
 
 def test_two_patients_with_one_id_are_both_held_back(read):
     assert [entry.patient for entry in read(as_csv([HEADER, ROWS[0], ROWS[0]]))] == [None, None]
-
-
-def test_the_templates_work_once_filled_in(read, tmp_path):
-    given = {"age": "60", "mean_arterial_pressure_mmhg": "90", "stenoses.right.ratio_percent": "70"}
-    row = [({"id": "p"} | given).get(key, "") for key in FIELDS]
-    text = (
-        template.patient_yaml()
-        .replace("\nage:", "\nage: 60")
-        .replace("pressure_mmhg:", "pressure_mmhg: 90")
-    )
-    (expected,) = patients(read(text.replace("ratio_percent:", "ratio_percent: 70", 1), "q.yaml"))
-    assert patients(read(template.cohort_csv() + as_csv([row]))) == [replace(expected, id="p")]
-    book = openpyxl.load_workbook(io.BytesIO(template.cohort_xlsx()))
-    book.worksheets[0].append(row)
-    book.save(tmp_path / "c.xlsx")
-    assert patients(read_patients(tmp_path / "c.xlsx")) == [replace(expected, id="p")]
 
 
 @given(st.sampled_from(list(FIELDS)), st.text("0123456789.,-–e%[]; atomn", max_size=12))

@@ -1,52 +1,69 @@
-"""Patients from YAML files and cohort sheets, with everything that is wrong listed at once."""
+"""Patients from files and from Python's objects, with everything that is wrong listed at once."""
 
-import difflib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from hemosim.errors import InputError, listing, suggestion
-from hemosim.io import in_memory, tables
+from hemosim.errors import InputError, listing
+from hemosim.io import cells, in_memory, tables
 from hemosim.io.cells import normal_key
-from hemosim.io.sheet import MAX_ROWS
+from hemosim.io.sheet import MAX_ROWS, Cell
 from hemosim.io.yaml_files import read_yaml
+from uq.patients import mapping, recognition, rows
+from uq.patients.columns import Column
 from uq.patients.fields import FIELDS
 from uq.patients.patient import Patient
-from uq.patients.record import Record, patient_of
+from uq.patients.rows import Entry
+from uq.patients.template import EXAMPLE_ID
 
 YAML_SUFFIXES = (".yaml", ".yml")
-GROUPS = tuple({key.split(".")[0] + "." for key in FIELDS if "." in key})  # like `arteries.`
 PATIENT_SUFFIXES = (*YAML_SUFFIXES, *tables.SUFFIXES, *tables.FOREIGN_SUFFIXES)  # in a folder
-MISSPELT = 0.9  # difflib's likeness: one slip in a key of ten letters
+IN_MEMORY = "patients"  # how errors name a source that is no file
+EXPECTED = "columns such as id and age"
+LEAST_COLUMNS = 4  # an ID, an age, a pressure and a stenosis
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One file or row. `place` names it without its ID; `patient` is None if there are `errors`."""
-
-    id: str
-    place: str
-    patient: Patient | None
-    errors: list[str]
+Answers = dict[str, Column]  # what `columns=` says, by normal heading
 
 
 @dataclass
 class Intake:
-    """All that was read. `notes` say what was passed over: columns, rows, sheets and files."""
+    """All that was read. `notes` say what was passed over: columns, rows, sheets and files.
+
+    `columns` say how the tables were read. Their `questions` are among the notes.
+    """
 
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
 
     @property
     def patients(self) -> list[Patient]:
         """Those who were read without an error."""
         return [entry.patient for entry in self.entries if entry.patient]
 
+    @property
+    def questions(self) -> list[str]:
+        return _questions(self.columns)
 
-def read_patients(path: Path | str) -> list[Entry]:
-    return read_intake(path).entries
+    @property
+    def has_own_headings(self) -> bool:
+        """Whether there is more to say of the columns than that they are our keys, or not ours."""
+        return any(
+            column.question or column.key not in ("", normal_key(column.heading))
+            for column in self.columns
+        )
+
+    def add(self, part: "Intake", prefix: str = "") -> None:
+        self.entries += part.entries
+        self.notes += [prefix + note for note in part.notes if prefix + note not in self.notes]
+        self.columns += [column for column in part.columns if column not in self.columns]
+
+
+def read_patients(source: object) -> list[Entry]:
+    return read_intake(source).entries
 
 
 def read_intake(
@@ -57,128 +74,160 @@ def read_intake(
     """The patients in a file, a folder of files, a mapping, a list of mappings or a DataFrame.
 
     `is_result` tells the files in a folder that an earlier run wrote, and that hold no patients.
+    `columns` is a mapping file, or a mapping from headings to keys; other headings are recognised.
     """
-    if columns is not None:
-        raise InputError("columns: only our own keys are read as headings")
+    answers = {} if columns is None else mapping.read(columns)
     if isinstance(source, str | PathLike):
+        place = str(source)
         path = Path(source)
-        intake = _read_folder(path, is_result) if path.is_dir() else _read_file(path)
+        given = Path(columns).resolve() if isinstance(columns, str | PathLike) else None
+        if path.is_dir():
+            intake = _read_folder(
+                path, lambda file: file.resolve() == given or is_result(file), answers
+            )
+        else:
+            intake = _read_file(path, answers, is_named=True)
     else:
-        path = Path("patients")
-        table = in_memory.table_of(source, str(path))
-        unused = _unused_columns(table)
-        intake = Intake([_row_entry(row, unused) for row in table.rows], unused)
+        place = IN_MEMORY
+        intake = _read_objects(source, answers)
+    _leave_out_example(intake)
+    _note_unmatched(intake, answers)
     if not 0 < len(intake.entries) <= MAX_ROWS:
-        problem = f"{path}: {len(intake.entries)} patients; expected 1 to {MAX_ROWS}"
+        problem = f"{place}: {len(intake.entries)} patients; expected 1 to {MAX_ROWS}"
         raise InputError("\n".join([problem, *intake.notes]))
+    _refuse_shared_ids(intake)
+    return intake
+
+
+def _leave_out_example(intake: Intake) -> None:
+    """The template's example is assessed only while it is alone."""
+    real = [entry for entry in intake.entries if entry.id != EXAMPLE_ID]
+    if 0 < len(real) < len(intake.entries):
+        places = [entry.place for entry in intake.entries if entry.id == EXAMPLE_ID]
+        numbers = [place.rpartition(": ")[2] for place in places]
+        intake.notes.append(f"The template's example was left out: {listing(numbers)}.")
+        intake.entries = real
+
+
+def _note_unmatched(intake: Intake, answers: Answers) -> None:
+    present = {normal_key(column.heading) for column in intake.columns}
+    if absent := [column.heading for name, column in answers.items() if name not in present]:
+        intake.notes.append(f"The mapping names columns that no sheet has: {listing(absent)}.")
+
+
+def _refuse_shared_ids(intake: Intake) -> None:
     counts = Counter(entry.id for entry in intake.entries)
     for index, entry in enumerate(intake.entries):
         if entry.id and counts[entry.id] > 1:
             errors = [*entry.errors, f"{entry.place}: id: another patient has the same"]
             intake.entries[index] = replace(entry, patient=None, errors=errors)
-    return intake
 
 
-def _read_folder(folder: Path, is_result: Callable[[Path], bool]) -> Intake:
+def _read_folder(folder: Path, is_ours: Callable[[Path], bool], answers: Answers) -> Intake:
     intake = Intake()
     passed_over = []
     for path in sorted(folder.iterdir()):
         suffix = path.suffix.lower()
-        if path.name[0] in ".~" or is_result(path):  # hidden, or a spreadsheet's lock file
+        if path.name[0] in ".~" or is_ours(path):  # hidden, or a spreadsheet's lock file
             continue
         if path.is_dir() or suffix not in PATIENT_SUFFIXES:
             passed_over.append(path.name)
             continue
         try:
-            part = _read_file(path)
+            intake.add(_read_file(path, answers, is_named=False), f"{path.name}: ")
         except InputError as error:
-            if suffix == ".txt" and isinstance(error, tables.NoTable):  # such as a README
+            is_prose = suffix == ".txt" and isinstance(error, tables.NoTable)  # such as a README
+            if is_prose or isinstance(error, _MappingFile):
                 passed_over.append(path.name)
             else:
                 intake.entries.append(Entry(path.stem, str(path), None, str(error).splitlines()))
-            continue
-        intake.entries += part.entries
-        intake.notes += [f"{path.name}: {note}" for note in part.notes]
     # `measure` leaves a picture beside each patient file.
     if others := [name for name in passed_over if not name.endswith(".svg")]:
         intake.notes.append(f"These are no patient files, and were not read: {listing(others)}.")
     return intake
 
 
-def _read_file(path: Path) -> Intake:
+class _MappingFile(InputError):
+    """A mapping of columns was given in place of a patient."""
+
+
+def _read_file(path: Path, answers: Answers, is_named: bool) -> Intake:
+    """`is_named` if the user gave this very file, which must then be meant to hold patients."""
     if path.suffix.lower() in YAML_SUFFIXES:
-        texts = _flattened(read_yaml(path), path)
-        record = Record(texts | {"id": texts.get("id") or path.stem})
-        return Intake([_entry(record, str(path), "")])
+        content = read_yaml(path)
+        if mapping.is_mapping_file(content):
+            raise _MappingFile(f"{path}: this is a mapping of columns; give it as columns=")
+        texts = _flattened(content, path)
+        return Intake([rows.entry_of_file(texts | {"id": texts.get("id") or path.stem}, str(path))])
     if path.suffix.lower() not in tables.SUFFIXES:
         raise InputError(f"{path}: expected a .yaml, .csv or .xlsx file; save it as one of these")
+    parts = {table.place: _read_table(table, answers) for table in _tables(path, answers, is_named)}
+    has_cohort = any(map(_is_cohort, parts.values()))
     intake = Intake()
-    for table in tables.read_tables(path, _is_header, "columns such as id and age"):
-        unused = _unused_columns(table)
-        intake.notes += [note for note in table.notes + unused if note not in intake.notes]
-        intake.entries += [_row_entry(row, unused) for row in table.rows]
+    for place, part in parts.items():
+        if has_cohort and not _is_cohort(part):  # such as a sheet of follow-up visits
+            sheet = place.removeprefix(f"{path}: sheet ")
+            intake.notes += [note for note in part.notes if note.startswith("Sheet ")]
+            intake.notes.append(f"Sheet {sheet} has no age and no stenosis, and was not read.")
+        else:
+            intake.add(part)
     return intake
 
 
-def _is_header(keys: list[str]) -> bool:
-    """One of our keys could be a word in a title, but two hardly are."""
-    return sum(key in FIELDS for key in keys) >= 2
+def _is_cohort(part: Intake) -> bool:
+    return any(column.key == "age" or column.key.startswith("stenoses.") for column in part.columns)
 
 
-def _unused_columns(table: tables.Table) -> list[str]:
-    """A remark that names them, if there are any. A slip in one of our own keys is an error."""
-    extra = [key for key in table.headings if key not in FIELDS]
-    missing = [key for key in FIELDS if key not in table.headings]
-    # Passing over a misspelt key would give every patient a typical value in its place.
-    misspelt = [
-        key
-        for key in extra
-        if not tables.is_set_aside(key)
-        and (key.startswith(GROUPS) or difflib.get_close_matches(key, missing, 1, MISSPELT))
-    ]
-    if misspelt:
-        advice = "; correct it, or start its heading with # to have it left out"
-        lines = [
-            f"{table.place}: unknown column {key}{suggestion(key, FIELDS)}{advice}"
-            for key in misspelt
-        ]
-        raise InputError("\n".join(lines))
-    if not extra:
-        return []
-    names = ", ".join(table.headings[key] for key in extra)
-    return [f"These columns were not used, so what they hold has no part in any result: {names}."]
-
-
-def _row_entry(row: tables.Row, remarks: list[str]) -> Entry:
+def _tables(path: Path, answers: Answers, is_named: bool) -> list[tables.Table]:
+    read = partial(
+        tables.read_tables, path, expected=EXPECTED, may_repeat=lambda key: key not in FIELDS
+    )
     try:
-        identifier = row.identifier("id")
-    except InputError as error:
-        return Entry("", row.place, None, [str(error)])
-    if row.fault:
-        return Entry(identifier, row.place, None, [f"{row.place}: {row.fault}"])
-    texts = {key: cell.text for key, cell in row.cells.items() if key in FIELDS}
-    record = Record(texts | {"id": identifier})
-    record.remarks += remarks
-    return _entry(record, row.place, "column ")
+        return read(partial(recognition.header_score, answers=answers))
+    except tables.NoTable:
+        if not is_named:
+            raise
+        # Headings that we do not know, as in another language, are left for the user to map.
+        return read(lambda keys: len(keys) >= LEAST_COLUMNS and not any(map(cells.is_number, keys)))
 
 
-def _entry(record: Record, place: str, key_prefix: str) -> Entry:
-    patient = patient_of(record)
-    errors = [f"{place}: {key_prefix}{key}: {cause}" for key, cause in record.faults.items()]
-    return Entry(record.values.get("id", ""), place, patient, errors)
+def _read_objects(source: object, answers: Answers) -> Intake:
+    """Where there is no ID, a patient's is the number of their row."""
+    table = in_memory.table_of(source, IN_MEMORY)
+    columns = recognition.columns_of(table, answers).values()
+    if not any(column.is_used and column.key == "id" for column in columns):
+        for row in table.rows:
+            row.cells["id"] = Cell(str(row.number), str(row.number))
+        table.headings["id"] = "id"
+    return _read_table(table, answers)
 
 
-def _flattened(mapping: dict, path: Path, prefix: str = "") -> dict[str, str]:
+def _read_table(table: tables.Table, answers: Answers) -> Intake:
+    by_name = recognition.columns_of(table, answers)
+    columns = list(by_name.values())
+    remarks = _questions(columns)
+    if unused := ", ".join(column.heading for column in columns if not column.is_used):
+        remarks.insert(
+            0,
+            f"These columns were not used, so what they hold has no part in any result: {unused}.",
+        )
+    return Intake(rows.entries_of_table(table, by_name, remarks), table.notes + remarks, columns)
+
+
+def _questions(columns: list[Column]) -> list[str]:
+    return [f"Column {column.heading}: {column.question}" for column in columns if column.question]
+
+
+def _flattened(nested: dict, path: Path, prefix: str = "") -> dict[str, str]:
     """Nested keys as the dotted ones of a sheet."""
     texts: dict[str, str] = {}
-    for name, value in mapping.items():
+    for name, value in nested.items():
         key = prefix + normal_key(name)
         if isinstance(value, dict):
             # An empty group keeps its key, so that a misspelt one is still refused.
             new = _flattened(value, path, f"{key}.") or {key: ""}
         elif isinstance(value, list):
-            # A range, with a separator that no decimal comma can be taken for.
-            new = {key: f"[{'; '.join(map(str, value))}]"}
+            new = {key: in_memory.range_text(value)}
         else:
             new = {key: value.strip()}
         if twice := new.keys() & texts.keys():

@@ -1,11 +1,12 @@
 """A patient as measured, in which None means not measured."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hemosim.cerebral import variables
 
 INFLOWS = {"r_ica": "r_ica1", "l_ica": "l_ica1", "ba": "ba"}  # and the artery that carries each
+VERTEBRALS = ("r_va", "l_va")
 # Half the width of the range of a measured flow, as a share of it: Yuhn et al. (2022),
 # doi:10.1371/journal.pcbi.1009996.
 MODALITIES = {"pc_mri": 0.16, "ultrasound": 0.35, "spect": 0.16}
@@ -39,6 +40,10 @@ Flow = float | Literal["forward", "reversed"]
 
 def middle(size: Size) -> float:
     return sum(size) / 2 if isinstance(size, tuple) else size
+
+
+def ends(size: Size) -> tuple[float, float]:
+    return size if isinstance(size, tuple) else (size, size)
 
 
 def group_of(artery: str) -> str:
@@ -117,9 +122,42 @@ class Patient:
     observed_increase_percent: float | None = None
     outcome: bool | None = None
     notes: str = ""
-    other_columns: dict[str, str] = field(default_factory=dict)  # by heading, as typed
+    # By heading, as typed.
+    other_columns: dict[str, str] = field(default_factory=dict, compare=False)
     remarks: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def other_side(self) -> str:
         return "left" if self.operated_side == "right" else "right"
+
+    def with_neck_flows_as_inflows(self) -> "Patient":
+        """For `method=paper`, which knows only the inflows. Those that were entered stay.
+
+        Its network has no branch between the vertebrals and the basilar, so that carries their sum.
+        """
+        numbers = {
+            name: flow for name, flow in self.flow_ml_min.items() if not isinstance(flow, str)
+        }
+        carriers = [(name, (artery,)) for name, artery in INFLOWS.items()] + [("ba", VERTEBRALS)]
+        inflows = dict(self.inflow_ml_min)
+        others = dict(self.flow_ml_min)
+        remarks = list(self.remarks)
+        for name, arteries in carriers:
+            if name in inflows or not numbers.keys() >= set(arteries):
+                continue
+            total = sum(numbers[artery] for artery in arteries)
+            if total < 0:  # reversed, which an inflow cannot be
+                continue
+            inflows[name] = total
+            others = {artery: flow for artery, flow in others.items() if artery not in arteries}
+            if arteries == VERTEBRALS:
+                remarks.append(f"The basilar inflow is the vertebrals' sum, {total:g} mL/min.")
+        if inflows == self.inflow_ml_min:
+            return self
+        return replace(
+            self,
+            inflow_modality=self.inflow_modality or self.flow_modality,
+            inflow_ml_min={name: inflows[name] for name in INFLOWS if name in inflows},
+            flow_ml_min=others,
+            remarks=tuple(remarks),
+        )

@@ -1,14 +1,20 @@
 """`hemosim assess`: a task for each patient, then the cohort's table and index."""
 
+import logging
 import sys
+import traceback
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import uq
 from hemosim.cerebral import circulation, steady
 from hemosim.errors import HemosimError, InputError
+from hemosim.io.atomic import write_text
 from hemosim.network import Network
 from surrogate import model_files
+from uq.patients import mapping
 from uq.patients.intake import Intake, read_intake
 from uq.patients.options import Options
 from uq.patients.report import cohort_files
@@ -22,6 +28,8 @@ from workflows.session import open_session
 from workflows.settings.commands import AssessSettings
 from workflows.settings.values import absolute
 from workflows.tasks.assessments import Method, assess_patient
+
+log = logging.getLogger(__name__)
 
 LISTED = 10  # chosen: the results of a larger cohort are not printed
 DIGEST_LENGTH = 16  # of the weights' checksum, in a model's label
@@ -40,27 +48,74 @@ def read_cohort(settings: AssessSettings) -> Intake:
     reports = _reports(settings)
     intake = None
     try:
-        intake = read_intake(reports.source, reports.is_result)
-        errors = [error for entry in intake.entries for error in entry.errors]
+        intake = read_intake(reports.source, reports.is_result, settings.columns)
+        if intake.has_own_headings:
+            print("Columns:", *mapping.described(intake.columns), sep="\n", flush=True)
         if not intake.patients:
-            raise InputError("\n".join(errors + intake.notes))
-    except InputError:
-        if reports.are_of_this_source() and not getattr(settings, "dry_run", False):
+            raise InputError("\n".join(_complaints(intake)))
+    except InputError as error:
+        if getattr(settings, "dry_run", False):
+            raise
+        if reports.are_of_this_source():
             with reports.out.driven():
                 if intake:
                     reports.update(intake)
                 else:
                     reports.set_aside()
-        raise
-    for line in errors + intake.notes:
+        if not intake or not _wants_mapping(intake):
+            raise
+        with reports.out.driven(confidential=True):
+            raise InputError(f"{error}\n{_save_mapping(settings, intake, reports.out)}") from None
+    for line in _complaints(intake):
         print(f"hemosim: {line}", file=sys.stderr)
     return intake
 
 
+def _wants_mapping(intake: Intake) -> bool:
+    """Also where no heading was recognised, so that there is a file to fill in."""
+    has_strangers = any(not column.is_used for column in intake.columns)
+    return intake.has_own_headings or (has_strangers and not intake.patients)
+
+
+def _complaints(intake: Intake) -> list[str]:
+    """What is wrong with every row alike is said once."""
+    causes = Counter(
+        error.removeprefix(entry.place) for entry in intake.entries for error in entry.errors
+    )
+    lines = []
+    for index, entry in enumerate(intake.entries):
+        for error in entry.errors:
+            is_general = 1 < len(intake.entries) == causes[error.removeprefix(entry.place)]
+            if not is_general:
+                lines.append(error)
+            elif index == 0:
+                lines.append(f"{error} (and so for every other patient)")
+    return lines + intake.notes
+
+
+def _save_mapping(settings: AssessSettings, intake: Intake, folder: Folder) -> str:
+    """Returns a line that says where it is. One that the user has edited is never replaced."""
+    path = folder.path / mapping.FILE
+    if path.exists() and not folder.wrote(path):
+        if settings.columns and settings.columns.samefile(path):
+            return f"Columns were read as {path} says"
+        return f"Kept {path}, which was edited and is not in use; to use it, add columns={path}"
+    with folder.publishing() as draft:
+        write_text(draft / mapping.FILE, mapping.as_text(intake.columns))
+    purpose = "answer the questions" if intake.questions else "change how a column is read"
+    return f"To {purpose}, edit {path} and run again with columns={path}"
+
+
 def prepare(settings: AssessSettings, intake: Intake, folder: Folder) -> None:
     """Before any long work: claim our files, and remove those that the patients' data outdate."""
-    folder.claim(*WRITES, reading=settings.patient)
+    folder.claim(*(name for name in WRITES if name not in SUMMARIES), reading=settings.patient)
+    # An edited summary stops the run, and must not leave old reports looking current.
     _reports(settings).update(intake)
+    folder.claim(*SUMMARIES, reading=settings.patient)
+    if _wants_mapping(intake):
+        print(_save_mapping(settings, intake, folder))
+    elif not settings.columns:
+        folder.discard(mapping.FILE)
 
 
 def method_for(settings: AssessSettings, network: Network, model: Path | None) -> Method:
@@ -85,6 +140,20 @@ def _checked_label(model: Path, network: Network) -> str:
     return f"surrogate {checksum[:DIGEST_LENGTH]}"
 
 
+def _guarded(task: Callable[[int], engine.Summary], cores: int) -> engine.Summary:
+    """A patient whose task fails has no receipt, and so is tried again by the next run."""
+    try:
+        return task(cores)
+    except Exception as error:
+        # Without the message, which may hold an ID.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.info("Assessing a patient raised %s in\n%s", type(error).__name__, frames)
+        cause = (
+            str(error) if isinstance(error, HemosimError) else f"{type(error).__name__}: {error}"
+        )
+        return {"error": f"could not be assessed: {cause}"}
+
+
 def _steps(intake: Intake, method: Method, folder: Folder) -> list[engine.Step]:
     names = cohort_files.folder_names([patient.id for patient in intake.patients])
     # With the patient, this is all that a report depends on.
@@ -96,30 +165,47 @@ def _steps(intake: Intake, method: Method, folder: Folder) -> list[engine.Step]:
         method.save_draws,
     )
     steps = []
-    for patient in intake.patients:
+    for entered in intake.patients:
+        by_paper = method.options.method == "paper"
+        patient = entered.with_neck_flows_as_inflows() if by_paper else entered
         artefact = Artefact(
             folder,
             folder.path / cohort_files.PATIENTS / names[patient.id],
             fingerprint(patient, *dependencies),
             cohort_files.PATIENT_FILES,
         )
-        steps.append(engine.Step(artefact, partial(assess_patient, patient, method, artefact)))
+        task = partial(assess_patient, patient, method, artefact)
+        steps.append(engine.Step(artefact, partial(_guarded, task)))
     return steps
+
+
+def _rows(intake: Intake, summaries: list[engine.Summary]) -> list[CohortRow]:
+    """`summaries` are in the order of the patients. Says which of them failed, by their place."""
+    remaining = iter(summaries)
+    rows: list[CohortRow] = []
+    for entry in intake.entries:
+        summary = next(remaining) if entry.patient else {"error": "; ".join(entry.errors)}
+        if "error" not in summary:
+            rows.append(AssessedRow(**summary))
+        elif entry.patient:
+            rows.append(FailedRow(entry.id, f"{entry.place}: {summary['error']}"))
+            print(f"hemosim: {entry.place}: {summary['error']}", file=sys.stderr)
+        else:
+            rows.append(FailedRow(entry.id, summary["error"]))
+    return rows
 
 
 def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
     reports = folder.path / cohort_files.PATIENTS
     reports.mkdir(OWNER_ONLY, exist_ok=True)
     steps = _steps(intake, method, folder)
-    failed = len(intake.entries) - len(steps)
+    unread = len(intake.entries) - len(steps)
     summaries = engine.complete(
-        folder, pool, "assess", "patients", steps, failed=failed, derived=SUMMARIES
+        folder, pool, "assess", "patients", steps, failed=unread, derived=SUMMARIES
     )
-    assessed = {summary["id"]: AssessedRow(**summary) for summary in summaries}
-    rows: list[CohortRow] = [
-        assessed[entry.id] if entry.patient else FailedRow(entry.id, "; ".join(entry.errors))
-        for entry in intake.entries
-    ]
+    rows = _rows(intake, summaries)
+    assessed = [row for row in rows if isinstance(row, AssessedRow)]
+    failed = len(rows) - len(assessed)
     notes = intake.notes + circulation.notes_with_inputs(method.network)
     with folder.publishing() as draft:
         cohort_files.write(draft, rows, notes)
@@ -127,7 +213,7 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
             (draft / name).chmod(reports.stat().st_mode & READ_AND_WRITE)
 
     if len(rows) <= LISTED:
-        for row in assessed.values():
+        for row in assessed:
             print(f"Report: {folder.path / row.report} ({row.verdict})")
     print(f"Cohort: {folder.path / cohort_files.INDEX} and {cohort_files.TABLE}")
     if failed:

@@ -115,6 +115,9 @@ class AssessSettings(Options, SeededSettings, ConfidentialSettings):
     patient: ExistingPath | None = key(
         None, "a YAML file, a CSV or xlsx cohort, or a folder; by default the examples"
     )
+    columns: ExistingPath | None = key(
+        None, "what the sheet's headings stand for: an edited columns.yaml of an earlier run"
+    )
     model: str | None = key(
         None, "a trained model's folder, or `solver`; by default the shipped surrogate"
     )
