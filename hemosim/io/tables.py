@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -53,12 +53,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """`headings` go by normal key. `notes` say what was passed over, for the report."""
+    """`headings` go by normal key. `notes` say what was passed over, for the report.
+
+    `groups` are the texts right above the headings, other than a title.
+    """
 
     place: str
     headings: dict[str, str]
     rows: list[Row]
     notes: list[str]
+    groups: dict[str, str] = field(default_factory=dict)
 
 
 def is_set_aside(key: str) -> bool:
@@ -220,7 +224,14 @@ def _table(place: str, sheet: Sheet, header_index: int) -> Table:
     most_cells = header.width if regular else None
     advice = "is a decimal comma unquoted?" if by_commas else "give its column one, such as # notes"
     rows = [_row(place, line, keys, most_cells, advice) for line in lines]
-    return Table(place, headings, rows, notes)
+    return Table(place, headings, rows, notes, _groups(sheet, header_index, keys))
+
+
+def _groups(sheet: Sheet, header_index: int, keys: dict[int, str]) -> dict[str, str]:
+    above = sheet.lines[header_index - 1].cells if header_index else {}
+    is_title = min(keys) in above and len({cell.text for cell in above.values()}) == 1
+    texts = {key: above[column].text for column, key in keys.items() if column in above}
+    return {} if is_title else texts
 
 
 def _has_row_labels(header: Line, lines: list[Line]) -> bool:

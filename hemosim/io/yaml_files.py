@@ -44,7 +44,8 @@ def _check_keys(node: yaml.MappingNode) -> None:
     seen = set()
     for key, value in node.value:
         name = str(key.value)
-        if node.flow_style and value.value == "" and (slip := _slip_in_braces(name)):
+        has_no_value = value.value == "" and not value.style  # "" in quotes is a value
+        if node.flow_style and has_no_value and (slip := _slip_in_braces(name)):
             raise _error_at(key, slip)
         if name in seen:
             raise _error_at(key, f"{name} is given twice")

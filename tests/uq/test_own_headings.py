@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hemosim import InputError
+from hemosim.io.cells import normal_key
 from hemosim.io.yaml_files import parse_yaml
 from uq.patients import mapping
 from uq.patients.columns import Column
@@ -246,6 +248,12 @@ def test_a_code_that_the_mapping_lacks_is_no_diameter():
     assert "column ACom: '2' is not one of 0, 1" in entry.errors[0]
 
 
+def test_a_code_can_stand_for_not_measured(sheet):
+    path = sheet('CVR: {key: reserve_percent, values: {999: ""}}', "columns.yaml")
+    rows = [LEAST | {"Study ID": value, "CVR": value} for value in (999, 12)]
+    assert [each.reserve_percent for each in read_intake(rows, columns=path).patients] == [None, 12]
+
+
 def test_headings_in_another_language_can_be_mapped(sheet):
     path = sheet("Kennung;Alter;Seite;Druck;Stenosegrad;Klarname\n1;72;links;13,3;80;X\n")
     assert len(read_intake(path).columns) == 6
@@ -274,7 +282,8 @@ def test_the_saved_mapping_gives_the_same_patients(sheet):
 @given(st.text(min_size=1, max_size=12) | st.sampled_from(["no", "a: b", "<<", "a #b", "columns"]))
 def test_any_heading_survives_the_file(heading):
     text = mapping.as_text([Column(heading, "age")])
-    assert parse_yaml(text, "columns.yaml")["columns"] == {heading: "age"}
+    ((read, key),) = parse_yaml(text, "columns.yaml")["columns"].items()
+    assert (normal_key(read), key) == (normal_key(heading), "age")
 
 
 @pytest.mark.parametrize(
@@ -298,6 +307,19 @@ def test_faults_of_a_mapping(sheet, text, message):
 def test_a_mapping_among_the_patients_is_no_patient(sheet, tmp_path):
     sheet(mapping.as_text(read_intake(sheet(EXPORT.read_text())).columns), "columns.yaml")
     assert len(read_intake(tmp_path).entries) == 12
+
+
+def test_a_merged_cell_above_the_headings_gives_their_side_or_their_time(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["ID", "Age", *[None] * 4, "Left", None, "Right", None, "Post-op"])
+    book.active.append([None, None, "Side", "SBP", "DBP", "NASCET", *["A1", "PCom"] * 2, "MAP"])
+    book.active.append(["a", 72, "L", 150, 75, 80, 2.1, 1.2, 2.3, "absent", 130])
+    for cells in ("A1:A2", "B1:B2", "G1:H1", "I1:J1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "study.xlsx")
+    (patient,) = read_intake(tmp_path / "study.xlsx").patients
+    assert patient.diameters_mm == {"l_a1": 2.1, "l_pcoa": 1.2, "r_a1": 2.3, "r_pcoa": "absent"}
+    assert (patient.mean_arterial_pressure_mmhg, patient.other_columns) == (100, {"MAP": "130"})
 
 
 def test_a_sheet_of_follow_up_is_passed_over_and_named(tmp_path):

@@ -59,7 +59,7 @@ def test_a_word_means_the_same_under_any_key_of_a_stenosis():
         grade = patient({GRADE: None, key: "severe"}).stenoses["left"].ratio_percent
         assert grade == pytest.approx((70, 99))
     for key in ("stenoses.right", "stenoses.right.ecst_percent", "stenoses.contra.ratio_percent"):
-        assert patient({key: "Occluded"}).stenoses["right"].occluded
+        assert patient({key: "Occluded", "stenoses.right.psv_cm_s": 0}).stenoses["right"].occluded
         assert "right" not in patient({key: "none"}).stenoses
 
 
@@ -70,6 +70,7 @@ def test_a_word_means_the_same_under_any_key_of_a_stenosis():
         ({THROAT: 1, "stenoses.left.distal_mm": 4.5}, {"throat_mm": 1, "distal_mm": 4.5}),
         ({GRADE: "70-99", THROAT: 1}, {"throat_mm": 1}),
         ({GRADE: 99, THROAT: 0.5}, {"throat_mm": 0.5}),
+        ({"stenoses.left": "near occlusion"}, {"ratio_percent": (90, 99)}),
         ({"stenoses.left.ecst_percent": 90}, {"ratio_percent": 80}),
         ({GRADE: None, "stenoses.left.psv_cm_s": 320}, {"psv_cm_s": 320}),
     ],
@@ -184,6 +185,7 @@ def test_vertebral_flows_stay_so_and_are_summed_only_for_the_papers_method():
         ({"stenoses.left": "mild"}, "is mild, but has a grade of 80 % too"),
         ({"stenoses.ipsi.ratio_percent": 70}, "is 70, but the left carotid is also given 80"),
         ({"stenoses.left": {"psv_cm_s": 100, "edv_cm_s": 120}}, "must be below psv_cm_s"),
+        ({"stenoses.left.psv_cm_s": 0}, "not given as occluded"),
         ({"stenoses.left.psv_cm_s": 3.2}, "is it in m/s?"),
         ({"arteries.acoa.diameter_mm": "fetal"}, "one of present, hypoplastic, absent, unseen"),
         ({"arteries.l_mca.diameter_mm": "occluded"}, "no flow to predict"),

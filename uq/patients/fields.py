@@ -28,7 +28,7 @@ _DIASTOLIC = Number(30, 150, "mmHg")
 _FLOW = FlowOrDirection(Number(-1200, 1500, "mL/min"))
 _FLOW_MODALITY = Choice(("pc_mri", "ultrasound"), words.MODALITIES)
 # The units of the readers that do not carry one.
-_UNITS = {"age": "years", "pixel_mm": "mm", CUFF: "mmHg"}
+_UNITS = {"age": "years", CUFF: "mmHg"}
 # A side within a key, as in stenoses.ipsi.psv_cm_s and arteries.contra_a1.diameter_mm.
 _RELATIVE = re.compile(r"(?<=\.)(?P<which>ipsi|contra)(?:lateral)?(?P<joined>_)?(?(joined)|\b)")
 
@@ -50,8 +50,8 @@ def _stenosis_fields(side: str) -> dict[str, Reader]:
         f"stenoses.{side}.distal_mm": Number(*DISTAL_MM, "mm"),
         f"stenoses.{side}.viscous_resistance": Number(0, 1e6, "mmHg s/mL"),
         f"stenoses.{side}.length_mm": Number(*LESION_MM, "mm"),
-        f"stenoses.{side}.psv_cm_s": Number(15, 900, "cm/s"),
-        f"stenoses.{side}.edv_cm_s": Number(4, 500, "cm/s"),
+        f"stenoses.{side}.psv_cm_s": Number(15, 900, "cm/s", or_zero=True),
+        f"stenoses.{side}.edv_cm_s": Number(4, 500, "cm/s", or_zero=True),
     }
 
 
@@ -102,7 +102,7 @@ def _fields() -> dict[str, Reader]:
         SYSTOLIC: _SYSTOLIC,
         DIASTOLIC: _DIASTOLIC,
         CUFF: _cuff,
-        "pixel_mm": readers.pixel,
+        "pixel_mm": Number(0.1, 1.5, "mm", or_zero=True),  # 0 makes diameters exact
         OPERATED_SIDE: readers.side,
         "fetal_pca": Choice(("left", "right", "both", "ipsi", "contra", "none"), words.FETAL_SIDES),
     }

@@ -13,6 +13,7 @@ from hemosim.io.cells import normal_key
 from hemosim.io.sheet import MAX_ROWS, Cell
 from hemosim.io.yaml_files import read_yaml
 from uq.patients import mapping, recognition, rows
+from uq.patients.column_checks import EVERYDAY_KEYS
 from uq.patients.columns import Column
 from uq.patients.fields import FIELDS
 from uq.patients.patient import Patient
@@ -178,10 +179,13 @@ def _is_cohort(part: Intake) -> bool:
     return any(column.key == "age" or column.key.startswith("stenoses.") for column in part.columns)
 
 
+def _may_repeat(key: str) -> bool:
+    """A labelled export of REDCap has some headings once for each of its forms."""
+    return key not in FIELDS or key in (*EVERYDAY_KEYS, "notes")
+
+
 def _tables(path: Path, answers: Answers, is_named: bool) -> list[tables.Table]:
-    read = partial(
-        tables.read_tables, path, expected=EXPECTED, may_repeat=lambda key: key not in FIELDS
-    )
+    read = partial(tables.read_tables, path, expected=EXPECTED, may_repeat=_may_repeat)
     try:
         return read(partial(recognition.header_score, answers=answers))
     except tables.NoTable:

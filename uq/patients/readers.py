@@ -85,12 +85,15 @@ class Number:
     low: float
     high: float
     unit: str
+    or_zero: bool = False
 
     def __call__(self, text: str) -> float:
         numeral = cells.numeral(text)
         ours = ("", self.unit.casefold().replace(" ", ""))
         if not numeral or numeral.unit.casefold().replace(" ", "") not in ours:
             raise self._no_number(text, numeral.unit if numeral else "")
+        if self.or_zero and numeral.value == 0:
+            return 0.0
         # 1,200 is 1.2 or 1200, by the writer's country. The range may tell which.
         readings = [numeral.value]
         if numeral.thousands and "," in numeral.digits:
@@ -325,10 +328,3 @@ def free_text(text: str) -> str:
     if len(text) > MAX_TEXT:
         raise ValueError(f"longer than the limit of {MAX_TEXT} characters")
     return text
-
-
-def pixel(text: str) -> float:
-    """0 switches the uncertainty of diameters off."""
-    if (numeral := cells.numeral(text)) and numeral.value == 0:
-        return 0.0
-    return Number(0.1, 1.5, "mm")(text)

@@ -31,13 +31,14 @@ _CHOICE = re.compile(r"(?P<field>.+?) ?(?:\(choice ?= ?(?P<label>.+)\)|___(?P<co
 
 
 def header_score(keys: list[str], answers: dict[str, Column]) -> float:
-    """One of our keys could be a word in a title, but two hardly are. Other headings are less sure."""
-    if sum(bool(fields.reader_of(key)) for key in keys) >= 2:
+    """One of our keys could be a word in a title, but two hardly are. Only a dotted one is sure."""
+    ours = [key for key in keys if fields.reader_of(key)]
+    if len(ours) >= 2 and any("." in key for key in ours):
         return 1.0
-    meanings = [headings.meaning_of(key) for key in keys if key not in answers]
+    meanings = [headings.meaning_of(key) for key in keys if key not in answers and key not in ours]
     count = sum(bool(meaning and not meaning.doubt) for meaning in meanings)
     count += len(keys) - len(meanings)
-    return count / (count + 1) if count >= LEAST_RECOGNISED else 0.0
+    return count / (count + 1) if count >= LEAST_RECOGNISED or len(ours) >= 2 else 0.0
 
 
 def columns_of(table: tables.Table, answers: dict[str, Column]) -> dict[str, Column]:
@@ -52,7 +53,7 @@ def columns_of(table: tables.Table, answers: dict[str, Column]) -> dict[str, Col
         elif fields.reader_of(name):
             settled[name] = column_of_key(heading, name, texts[name])
     meanings = {
-        name: _meaning(heading) for name, heading in table.headings.items() if name not in settled
+        name: _meaning(_with_group(table, name)) for name in table.headings if name not in settled
     }
     _check_spelling(table, meanings, texts)
 
@@ -73,6 +74,13 @@ def columns_of(table: tables.Table, answers: dict[str, Column]) -> dict[str, Col
 
 def _filled(table: tables.Table, name: str) -> list[str]:
     return [text for row in table.rows if (text := row.text(name))]
+
+
+def _with_group(table: tables.Table, name: str) -> str:
+    """The heading, after the text above it if that gives a side or a time."""
+    group = table.groups.get(name, "")
+    telling = terms.parsed(group).terms & {*terms.SIDES, "after", "during"}
+    return f"{group} {table.headings[name]}" if telling else table.headings[name]
 
 
 def _meaning(heading: str) -> Meaning | None:

@@ -49,6 +49,9 @@ def carotid_stenosis(record: Record, side: str) -> Stenosis | None:
     if grade == OCCLUDED_PERCENT:
         record.unused(details, f"the {side} carotid is occluded")
         return Stenosis(occluded=True)
+    for name in DUPLEX:
+        if entered.get(name) == 0:
+            record.fault(f"{key}.{name}", "is 0, but the carotid is not given as occluded")
     if "ratio_percent" in entered and "throat_mm" in entered:
         _join_grade_and_throat(record, side, entered)
     lesion = Stenosis(**entered)
@@ -87,7 +90,12 @@ def _take_word(record: Record, side: str, entered: dict[str, Any]) -> None:
         return
     meant = record.values[key]
     grade = entered.setdefault("ratio_percent", meant)
-    if _gap(grade, meant) > 0:
+    is_near_occlusion = meant == words.GRADES["near occlusion"]
+    if is_near_occlusion and 0 < ends(grade)[1] < NEAR_OCCLUSION_PERCENT:
+        entered["ratio_percent"] = meant
+        reason = "the collapsed artery beyond a near occlusion makes it too low"
+        record.unused([f"the {side} grade of {phrases.size(grade)} %"], reason)
+    elif _gap(grade, meant) > 0:
         record.fault(key, f"is {record.texts[key]}, but has a grade of {phrases.size(grade)} % too")
     elif not isinstance(meant, tuple):
         entered["ratio_percent"] = meant
