@@ -21,7 +21,7 @@ from uq.patients.column_checks import (
 )
 from uq.patients.columns import UNANSWERED, Column
 from uq.patients.fields import FIELDS, MEAN, SYSTOLIC
-from uq.patients.headings import Meaning
+from uq.patients.headings import NO_SIDE, Meaning
 
 GROUPS = tuple(sorted({key.split(".")[0] + "." for key in FIELDS if "." in key}))
 MISSPELT = 0.9  # difflib's likeness: one slip in a key of ten letters
@@ -139,8 +139,8 @@ def _without_rivals(
             rivals = []
         for name in names:
             heading = found[name].heading
-            # One that could as well be another key is still worth its question.
-            is_settled = (rivals or key in taken) and " or " not in found[name].question
+            # One with no side may be the other side's, and is still worth its question.
+            is_settled = (rivals or key in taken) and NO_SIDE not in found[name].question
             if name in rivals and len(rivals) > 1:
                 resolved[name] = asked(heading, (key,), "another column could be the same")
             elif name not in rivals and is_settled:
