@@ -119,7 +119,7 @@ def prepare(settings: AssessSettings, intake: Intake, folder: Folder) -> None:
 
 
 def method_for(settings: AssessSettings, network: Network, model: Path | None) -> Method:
-    steady.link_table(network)
+    steady.link_table(network, with_paths=settings.method == "bayesian")
     label = _checked_label(model, network) if model else "solver"
     options = Options(**settings.model_dump(include=set(Options.model_fields)))
     return Method(network, model, label, options, settings.save_draws)
@@ -165,9 +165,7 @@ def _steps(intake: Intake, method: Method, folder: Folder) -> list[engine.Step]:
         method.save_draws,
     )
     steps = []
-    for entered in intake.patients:
-        by_paper = method.options.method == "paper"
-        patient = entered.with_neck_flows_as_inflows() if by_paper else entered
+    for patient in intake.patients:
         artefact = Artefact(
             folder,
             folder.path / cohort_files.PATIENTS / names[patient.id],

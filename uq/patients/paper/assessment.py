@@ -83,6 +83,7 @@ def _operation(
     patient: Patient, model: WithSolverFallback, options: Options, map_chunks: ChunkMap
 ) -> Operation:
     viscosity = model.solver.network.viscosity
+    patient = patient.with_neck_flows_as_inflows()
     uncertainty = Uncertainty(patient, viscosity, options.distribution, options.shared_bias)
     return Operation(uncertainty, model, options.sobol.floor, map_chunks)
 

@@ -38,13 +38,14 @@ def nominal_inputs(path: Path, network: Network) -> NominalInputs:
     if not entry.patient:
         raise InputError("\n".join(entry.errors))
     solver = Solver(circulation.as_closed_loop(network))
-    uncertainty = Uncertainty(entry.patient, network.viscosity)
+    patient = entry.patient.with_neck_flows_as_inflows()
+    uncertainty = Uncertainty(patient, network.viscosity)
     case = operation.Operation(uncertainty, WithSolverFallback(solver, solver))
     before, _ = case.calibrated(uncertainty.nominal())
     if not before.matched[0]:
         reason = phrases.unmatched_reason(before.infeasible[0])
         raise HemosimError(f"{path}: the values as measured cannot be matched: {reason}")
     # A sheet's unused columns are among both.
-    remarks = dict.fromkeys([*intake.notes, *entry.patient.remarks, *remarks_on(entry.patient)])
+    remarks = dict.fromkeys([*intake.notes, *patient.remarks, *remarks_on(patient)])
     after = surgery.reopened(before.inputs, case.side)
     return NominalInputs(before.inputs, after, [MEAN_ONLY, *remarks])
