@@ -301,6 +301,11 @@ def test_staging_pressure_and_the_order_of_sides(assess):
     assert result.unseen["acoa"].absent.probability > result.unseen["acoa"].present.probability
 
 
+def test_a_mild_stenosis_is_no_candidate_to_go_first(assess):
+    result = assess(patient(85.0, (0.0, 50.0)))
+    assert result.which_side_first is None and "side first" not in " ".join(result.what_if)
+
+
 def test_a_result_is_read_back_whole(assess, tmp_path):
     record = patient(
         (70.0, 79.0), flow_ml_min={"l_a1": "reversed"}, lesions_percent={"r_va": 100.0}

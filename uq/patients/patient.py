@@ -28,6 +28,7 @@ LEAST_DISTAL_PER_THROAT = 1.1  # so that a measured throat is still a narrowing
 BIAS = "segmentation_bias_mm"  # the name of the error that all measured sizes may share
 
 DUPLEX = ("psv_cm_s", "edv_cm_s")  # the velocities of a stenosis
+OPERABLE_PERCENT = 50  # NASCET's lower threshold for surgery
 OCCLUDED_PERCENT = 100.0
 # Duplex bands of NASCET grades: the velocity [cm/s] above which each grade is the middle of its band.
 GRADE_BY_PSV = {0.0: 30.0, 130.0: 60.0, 210.0: 80.0}

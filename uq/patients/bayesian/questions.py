@@ -16,7 +16,7 @@ from uq.patients.bayesian.diameters import ABSENT_BELOW_MM
 from uq.patients.bayesian.inference import Inferred
 from uq.patients.bayesian.states import Simulation, State, increase_percent
 from uq.patients.options import WhatIfOptions
-from uq.patients.patient import least_present_mm
+from uq.patients.patient import OPERABLE_PERCENT, least_present_mm
 from uq.patients.result import SafePressure, Scenario, UnseenArtery, UnseenScenario
 from uq.patients.surgery import THRESHOLD_PERCENT
 
@@ -84,10 +84,13 @@ def what_if(
 
 
 def _orders(simulation: Simulation) -> list[tuple[str, str]]:
-    """Both, where the other carotid has a stenosis that can be reopened."""
+    """Both, where the other carotid has a stenosis that might be operated on."""
     patient = simulation.prior.patient
     lesion = patient.stenoses.get(patient.other_side)
     if lesion is None or lesion.occluded:
+        return []
+    grades = simulation.subjects.quantities[f"{patient.other_side}.ratio_percent"]
+    if np.percentile(grades, 75) < OPERABLE_PERCENT:
         return []
     sides = patient.operated_side, patient.other_side
     return [sides, sides[::-1]]

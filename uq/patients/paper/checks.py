@@ -7,16 +7,14 @@ from uq.patients import solver_check
 from uq.patients.paper.operation import Operation
 from uq.patients.paper.propagation import Draws
 from uq.patients.paper.uncertainty import Uncertainty
-from uq.patients.patient import INFLOWS
+from uq.patients.patient import INFLOWS, OPERABLE_PERCENT
 from uq.patients.result import InflowComparison, SolverCheck
 from uq.patients.risk import PERCENTILES
 from uq.patients.surgery import mca
 
 # Chosen so that a measured 0, whose range has no width, agrees with a trickle.
 INFLOW_SLACK_ML_MIN = 1
-# NASCET's thresholds for surgery.
-OPERABLE_PERCENT = 50
-SEVERE_PERCENT = 70
+SEVERE_PERCENT = 70  # by NASCET
 # Beyond a severe stenosis the flow is about half that of the other carotid (134 against 261 mL/min,
 # PMC6485302), so half as much again is far outside what is measured.
 SWAPPED_RATIO = 1.5
