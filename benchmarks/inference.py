@@ -1,6 +1,6 @@
 """Whether the default method's inference is right: `python -m benchmarks.inference [PART ...]`.
 
-The parts are `virtual`, `other`, `weights` and `tests`; by default all of them.
+The parts are `virtual`, `other`, `weights`, `seeds` and `tests`; by default all of them.
 """
 
 import sys
@@ -29,6 +29,7 @@ from uq.patients.sensitivity import log_ratio
 GROUPS = 19  # of 16 patients
 DRAWS = 2040
 BRUTE_FORCE_DRAWS = 1_020_000
+SEEDS = 40
 TRUTHS_A_TEST = 96
 MODEL = WithSolverFallback(surrogate.load(device="cpu"), Solver(NETWORK))
 CIRCULATION = replace(virtual.steady_circulation(), model=MODEL)
@@ -146,6 +147,30 @@ def brute_force(seed):
             )
 
 
+def seeds(seed):
+    """Whether the effective size and the interval are those that repeated runs show."""
+    record = read_intake(uq.EXAMPLES).patients[1]
+    rows = []
+    for offset in range(SEEDS):
+        inferred = infer(record, seed + offset, 20_000)
+        outcome = log_ratio(inferred.increase_percent)
+        chance = inferred.chance
+        rows.append(
+            [
+                inferred.effective,
+                outcome.mean(),
+                outcome.var(),
+                chance.probability,
+                *chance.interval,
+            ]
+        )
+    effective, mean, variance, chance, low, high = np.transpose(rows)
+    show("Effective draws, as stated", effective.mean(), least=4000)
+    show("  as the scatter between seeds shows", variance.mean() / mean.var(ddof=1))
+    covered = (low <= chance.mean()) & (chance.mean() <= high)
+    show("The chance's intervals cover the mean of all seeds", 100 * covered.mean(), "%")
+
+
 def gains(seed):
     """The variance that is left once a test's result is entered, for an 80 % stenosis."""
     record = virtual.patient(80.0)
@@ -180,6 +205,7 @@ PARTS = {
     "virtual": like_the_prior,
     "other": unlike_the_prior,
     "weights": brute_force,
+    "seeds": seeds,
     "tests": gains,
 }
 

@@ -42,7 +42,7 @@ MAX_KEPT_SWEEPS = 150
 MAX_STAGES = 200
 FEWEST_POSSIBLE = 10
 # For the effective size. Each holds whole families of copies, but for those at its two ends.
-BLOCKS = 200
+BLOCKS = 100
 FEWEST_A_BLOCK = 8
 
 

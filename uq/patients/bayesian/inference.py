@@ -25,7 +25,7 @@ from uq.patients.surgery import THRESHOLD_PERCENT
 # These were chosen by trial on virtual patients.
 DRAWS_A_PARTICLE = 5
 FEWEST_PARTICLES = 1500  # about 30 for each dimension
-STAGE_CORRELATION = 0.5
+STAGE_CORRELATION = 0.3
 EFFECTIVE_SHARE = 0.34  # of the draws asked for, which the sampler's own are to be worth
 FAMILIES = 32  # of neighbouring particles, which hold the copies of one another
 LEAST_WEIGHED_SHARE = 0.3  # with less left, the steady circuit was no guide to the full model
