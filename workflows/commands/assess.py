@@ -208,7 +208,8 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
     with folder.publishing() as draft:
         cohort_files.write(draft, rows, notes)
         for name in SUMMARIES:  # for those who may read the reports, and no one else
-            (draft / name).chmod(reports.stat().st_mode & READ_AND_WRITE)
+            for file in filter(Path.is_file, [draft / name, *draft.glob(f"{name}/*")]):
+                file.chmod(reports.stat().st_mode & READ_AND_WRITE)
 
     if len(rows) <= LISTED:
         for row in assessed:
