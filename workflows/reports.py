@@ -12,7 +12,12 @@ from workflows.artefacts import fingerprint
 from workflows.folder import OWNER_ONLY, RECEIPT, Folder, remove_if_empty
 
 PREVIOUS = f"{cohort_files.PATIENTS}-previous"
-SUMMARIES = (cohort_files.TABLE, cohort_files.INDEX)
+SUMMARIES = (
+    cohort_files.TABLE,
+    cohort_files.INDEX,
+    cohort_files.WORKBOOK,
+    cohort_files.COHORT_FIGURES,
+)
 WRITES = (cohort_files.PATIENTS, PREVIOUS, *SUMMARIES)
 REGISTER_VERSION = 1
 
@@ -27,13 +32,13 @@ class Register(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Reports:
-    """`source` is the file or folder of patients that this run was given.
+    """`source` is the file or folder of patients that this run was given, or a name for data in memory.
 
     A register holds, for each report, digests of its source and of its patient's data. It has no IDs.
     """
 
     out: Folder
-    source: Path
+    source: Path | str
 
     @property
     def current(self) -> Path:
@@ -45,7 +50,8 @@ class Reports:
 
     @property
     def _source_digest(self) -> str:
-        return fingerprint(str(self.source.resolve()))
+        is_file = isinstance(self.source, Path)
+        return fingerprint(str(Path(self.source).resolve() if is_file else self.source))
 
     def _register(self) -> Register:
         try:

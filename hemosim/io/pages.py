@@ -4,11 +4,12 @@ Every string is escaped, so users' text stays text.
 """
 
 import base64
+import hashlib
 import io
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -41,17 +42,26 @@ STYLE: Any = {
     "axes.formatter.useoffset": False,
 }
 WIDTH = 8.0  # inches
+HALF_WIDTH = 4.0  # of a figure that stands in a column, and can still be read on a phone
+DATA = Path(__file__).parents[1] / "data"
 _drawing = threading.Lock()  # Matplotlib's settings and fonts are shared between threads
 
 
 @dataclass
 class Picture:
     caption: str
-    svg: bytes = b""
+    svg: bytes = field(default=b"", repr=False)
 
     @property
     def source(self) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+    def save(self, path: str | Path) -> None:
+        write_text(path, self.svg.decode())
+
+    def _repr_svg_(self) -> str:
+        """So that a notebook shows it."""
+        return self.svg.decode()
 
 
 @dataclass(frozen=True)
@@ -68,18 +78,39 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Ranked:
+    """A cell that sorts by its `value`. Those with none come last."""
+
+    text: str
+    value: float | None
+
+
+@dataclass(frozen=True)
 class PageTable:
+    """On a phone, each row of a table with over four columns becomes a list."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+    sortable: bool = False
 
 
-PageBlock = str | Note | PageTable | Picture
+@dataclass(frozen=True)
+class Columns:
+    """Side by side, or on a phone one below the other."""
+
+    columns: Sequence[Sequence["PageBlock"]]
+
+
+PageBlock = str | Note | PageTable | Picture | Columns
 
 
 @dataclass(frozen=True)
 class Section:
+    """With `new_sheet` it starts a sheet of paper, and what precedes it is set tightly."""
+
     title: str
     blocks: Sequence[PageBlock]
+    new_sheet: bool = False
 
 
 @contextmanager
@@ -90,6 +121,8 @@ def chart(
     height: float = 2.8,
     left: float = 0.7,
     gap: float | None = None,
+    width: float = WIDTH,
+    top: float = 0.3,
 ) -> Iterator[tuple[Picture, list[Any]]]:
     """Axes to draw on, and the picture that holds the drawing once the block ends.
 
@@ -98,12 +131,12 @@ def chart(
     """
     picture = Picture(caption)
     with _drawing, matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(WIDTH, height))
+        figure = Figure(figsize=(width, height))
         layout = {
-            "left": left / WIDTH,
-            "right": 0.98,
+            "left": left / width,
+            "right": 1 - 0.16 / width,
             "bottom": 0.5 / height,
-            "top": 1 - 0.3 / height,
+            "top": 1 - top / height,
             "wspace": gap or 0.35,
             "hspace": gap or 0.5,
         }
@@ -114,19 +147,36 @@ def chart(
     picture.svg = buffer.getvalue()
 
 
+def _script_digest(script: str) -> str:
+    """By which the page's policy lets our script run, and no other."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
 @cache
 def _template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(Path(__file__).parents[1] / "data")
+    loader = jinja2.FileSystemLoader(DATA)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["kind"] = lambda value: type(value).__name__
+    environment.filters["sha256"] = _script_digest
     return environment.get_template("report.html")
 
 
-def write(path: str | Path, title: str, headline: str, sections: Sequence[Section]) -> None:
+def write(
+    path: str | Path, title: str, headline: str, sections: Sequence[Section], alarm: bool = False
+) -> None:
+    """With `alarm` the headline looks like a warning."""
     made = datetime.now().astimezone().strftime("%Y-%m-%d, %H:%M %Z")
+    blocks = [block for section in sections for block in section.blocks]
     page = _template().render(
-        title=title, headline=headline, sections=sections, made=made, version=__version__
+        title=title,
+        headline=headline,
+        alarm=alarm,
+        sections=sections,
+        sorts=any(isinstance(block, PageTable) and block.sortable for block in blocks),
+        has_cover=any(section.new_sheet for section in sections),
+        made=made,
+        version=__version__,
     )
     write_text(path, page)

@@ -158,7 +158,7 @@ def test_the_page_says_what_went_wrong_with_the_draws(assessed, tmp_path):
     draws = replace(result.draws, unmatched=2000, not_converged=1500, asked=4096, settled=False)
     provenance = replace(result.provenance, answered_by="solver")
     troubled = replace(result, draws=draws, provenance=provenance)
-    paper_page.write(tmp_path / "report.html", replace(done, result=troubled))
+    paper_page.page_of(replace(done, result=troubled)).write(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     for sentence in (
         "The model cannot reach this arm pressure together with these flows.",

@@ -16,6 +16,7 @@ from workflows.folder import Folder, checksum
 
 HEADER = "id,age,mean_arterial_pressure_mmhg,stenoses.left.ratio_percent\n"
 QUICK = ["draws=64", "sobol.samples=16", "sobol.resamples=10", "what_if.pressure_change_mmhg=[]"]
+SUMMARIES = {"cohort.csv", "cohort.xlsx", "index.html", "cohort-figures"}
 MAPS = Path(__file__).parents[1] / "cases/maps"
 STORED = Path(__file__).parents[1] / "stored/format-1"
 
@@ -36,7 +37,7 @@ def assess(hemosim_cli, tmp_path, out):
 
 
 def visible(out):
-    return {str(path.relative_to(out)) for path in out.glob("[!.]*") if path.is_file()} | {
+    return {str(path.relative_to(out)) for path in out.glob("[!.p]*")} | {
         str(path.relative_to(out)) for path in out.glob("patients*/*")
     }
 
@@ -44,7 +45,7 @@ def visible(out):
 def test_a_withdrawn_or_mistyped_patient_leaves_no_report(assess, out):
     assess("stays,63,100,70\nopted-out,63,100,70\nmistyped,63,100,70\n")
     assess("stays,63,100,70\nmistyped,old,100,90\n", status=1)
-    assert visible(out) == {"cohort.csv", "index.html", "patients/stays"}
+    assert visible(out) == SUMMARIES | {"patients/stays"}
     files = [path for path in out.rglob("*") if path.is_file()]
     assert not any(b"opted-out" in path.read_bytes() for path in files)
     assess("stays,old,100,90\n", status=1)
@@ -57,16 +58,16 @@ def test_an_unreadable_sheet_sets_the_reports_aside_until_it_is_mended(assess, o
     assess('a,63,100,70\n"b,63,100,70\n', status=1)
     assert visible(out) == {"patients-previous/a"}
     assess("a,63,100,70\n")
-    assert visible(out) == {"cohort.csv", "index.html", "patients/a"}
+    assert visible(out) == SUMMARIES | {"patients/a"}
     assert (out / "patients/a/report.html").stat().st_mtime_ns == made
 
 
 def test_the_patients_of_another_file_are_set_aside_not_deleted(assess, out):
     assess("a,63,100,70\n", name="first.csv")
     assert "to patients-previous" in assess("b,63,100,70\n", name="second.csv").out
-    assert visible(out) == {"cohort.csv", "index.html", "patients/b", "patients-previous/a"}
+    assert visible(out) == SUMMARIES | {"patients/b", "patients-previous/a"}
     assess("c,63,100,70\n", name="first.csv")
-    assert visible(out) == {"cohort.csv", "index.html", "patients/c", "patients-previous/b"}
+    assert visible(out) == SUMMARIES | {"patients/c", "patients-previous/b"}
 
 
 @pytest.mark.parametrize(("rows", "keys"), [("a,63,100,90\n", []), ("a,63,100,70\n", ["seed=1"])])
@@ -101,13 +102,23 @@ def test_the_stamp_follows_a_packages_code(tmp_path, monkeypatch):
     assert stamps[0] == stamps[1] != stamps[2]
 
 
-@pytest.mark.parametrize("name", ["cohort.csv", "index.html", "patients/a/report.html"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cohort.csv",
+        "cohort.xlsx",
+        "index.html",
+        "cohort-figures/ranking-chance.svg",
+        "patients/a/report.html",
+        "patients/a/figures/circle-after.svg",
+    ],
+)
 def test_a_result_that_was_edited_is_kept(assess, out, name):
     assess("a,63,100,70\n")
-    edited = (out / name).read_text() + "my own remark\n"
-    (out / name).write_text(edited)
+    edited = (out / name).read_bytes() + b"my own remark\n"
+    (out / name).write_bytes(edited)
     assert f"{out / name} exists and" in assess("a,63,100,80\n", status=1).err
-    assert (out / name).read_text() == edited
+    assert (out / name).read_bytes() == edited
     (out / name).unlink()
     assess("a,63,100,80\n")
 
@@ -170,7 +181,7 @@ def test_a_new_folder_of_patient_results_is_for_its_owner_alone(assess, hemosim_
     finally:
         os.umask(before)
     assert not open_to_others(out) and open_to_others(tmp_path / "shared")
-    for name in ("patients", "cohort.csv", "index.html"):
+    for name in ("patients", *SUMMARIES - {"cohort-figures"}, "cohort-figures/ranking-chance.svg"):
         assert not open_to_others(tmp_path / "shared" / name)
 
 

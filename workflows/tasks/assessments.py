@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from hemosim.network import Network
 from uq.patients.options import Options
 from uq.patients.patient import Patient
-from uq.patients.report.cohort_files import AssessedRow
+from uq.patients.report.cohort_files import PAGE, PATIENTS
 from workflows.artefacts import Artefact
 
 if TYPE_CHECKING:
@@ -68,9 +68,10 @@ def assess_patient(
 ) -> dict[str, object]:
     """Returns the fields of the patient's `AssessedRow`, which their receipt keeps."""
     with _loading:
-        from uq.patients.report import patient_files
+        from uq.patients.report import patient_files, patient_row
 
     assessment = assessment_of(patient, method, cores)
     with artefact.draft() as draft:
         patient_files.write(draft, assessment, method.save_draws)
-    return artefact.commit(asdict(AssessedRow.of(assessment.result, artefact.folder.name)))
+    report = f"{PATIENTS}/{artefact.folder.name}/{PAGE}"
+    return artefact.commit(asdict(patient_row.row_of(patient, assessment.result, report)))

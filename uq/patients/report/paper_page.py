@@ -1,7 +1,6 @@
 """A patient's page under method=paper, with the rows of its tables."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from hemosim.cerebral import variables
 from uq.formatting import change, interval, percent
@@ -13,29 +12,27 @@ from uq.patients.patient import (
     DEFAULT_PIXEL_MM,
     Stenosis,
 )
-from uq.patients.report import paper_figures, phrases, prose
-from uq.patients.result import InputRange, PatientResult, Scenario, Sensitivity
-from uq.patients.sensitivity import CAP_PERCENT, OUTPUTS
-from uq.sobol import FactorIndices
+from uq.patients.report import paper_figures, patient_tables, phrases, prose
+from uq.patients.result import InputRange, PatientResult, Scenario
+from uq.patients.sensitivity import CAP_PERCENT
 
 MIN_DRAWS_TO_PLOT = 10  # chosen: fewer matched draws show no distribution
 
 Row = list[str]
 
 
-def write(path: Path | str, assessment: Assessment) -> None:
+def page_of(assessment: Assessment) -> prose.Page:
     result = assessment.result
     uncertainty = assessment.uncertainty
     patient = uncertainty.patient
-    prose.write_page(
-        Path(path),
+    return prose.page_of(
         "paper/patient.html",
         assessment=assessment,
         result=result,
         patient=patient,
         figures=paper_figures,
         has_enough_draws=result.hyperperfusion.matched >= MIN_DRAWS_TO_PLOT,
-        group_rows=_group_rows(result.sensitivity),
+        group_rows=patient_tables.group_rows(result.sensitivity),
         scenario_rows=_scenario_rows(result),
         inflow_rows=_inflow_rows(result),
         input_rows=[_input_row(uncertainty, *item) for item in result.inputs.items()],
@@ -46,20 +43,6 @@ def write(path: Path | str, assessment: Assessment) -> None:
         default_inflow_modality=DEFAULT_INFLOW_MODALITY,
         default_outflow_modality=DEFAULT_OUTFLOW_MODALITY,
     )
-
-
-def _group_rows(sensitivity: Sensitivity) -> list[Row]:
-    """A row for each group, with a column for each output that has indices."""
-    rows: dict[str, Row] = {}
-    for indices in filter(None, map(sensitivity.of, OUTPUTS)):
-        for group, factor in indices.groups.items():
-            rows.setdefault(group, [group]).append(_total_index(factor))
-    return list(rows.values())
-
-
-def _total_index(factor: FactorIndices) -> str:
-    half_width = factor.total_interval[1] - factor.total
-    return f"{factor.total:.2f} ± {half_width:.2f}"
 
 
 def _scenario_rows(result: PatientResult) -> list[Row]:

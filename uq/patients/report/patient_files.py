@@ -1,4 +1,4 @@
-"""A patient's files under either method: the result, the page and the draws."""
+"""A patient's files under either method: the result, the page, its figures and the draws."""
 
 from pathlib import Path
 
@@ -9,19 +9,25 @@ from hemosim.io.atomic import replacing
 from uq.patients.bayesian import assessment as bayesian
 from uq.patients.paper import assessment as paper
 from uq.patients.report import paper_page, patient_page
-from uq.patients.report.cohort_files import DRAWS, PAGE, RESULT
+from uq.patients.report.cohort_files import DRAWS, FIGURES, PAGE, RESULT
+from uq.patients.report.prose import Page
 
 Assessment = bayesian.Assessment | paper.Assessment
 Arrays = dict[str, np.ndarray]
 
 
+def page_of(assessment: Assessment) -> Page:
+    if isinstance(assessment, paper.Assessment):
+        return paper_page.page_of(assessment)
+    return patient_page.page_of(assessment)
+
+
 def write(folder: Path | str, assessment: Assessment, with_draws: bool = True) -> None:
     folder = Path(folder)
     assessment.result.write(folder / RESULT)
-    if isinstance(assessment, paper.Assessment):
-        paper_page.write(folder / PAGE, assessment)
-    else:
-        patient_page.write(folder / PAGE, assessment)
+    page = page_of(assessment)
+    page.write(folder / PAGE)
+    page.write_pictures(folder / FIGURES)
     if with_draws:
         with replacing(folder / DRAWS) as temporary:
             np.savez(temporary, allow_pickle=False, **draws_of(assessment))

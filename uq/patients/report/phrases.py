@@ -22,6 +22,7 @@ _FIELDS = {
     "throat_mm": "stenosis throat",
     "distal_mm": "diameter beyond the stenosis",
     "length_mm": "stenosis length",
+    "viscous_resistance": "viscous resistance",
     "kt": "loss coefficient Kt",
     "aspect": "throat's flatness",
     "ratio_percent": "stenosis grade",
@@ -49,6 +50,20 @@ _KINDS = {
     "lesions": "lesion",
     "demand": "territory's demand for blood",
 }
+# By what stands in a name. The first that fits counts.
+_UNITS = {
+    "ml_100g_min": "mL/100 g/min",
+    "ml_min": "mL/min",
+    "demand.": "mL/min",
+    "cm_s": "cm/s",
+    "mmhg": "mmHg",
+    "_mm": "mm",
+    "percent": "%",
+    "lesions.": "%",
+    "collaterals.": "mmHg s/mL",
+    "viscous_resistance": "mmHg s/mL",
+}
+MODALITIES = {"pc_mri": "phase-contrast MRI", "ultrasound": "ultrasound", "spect": "SPECT"}
 
 
 def artery(name: str) -> str:
@@ -67,6 +82,16 @@ def quantity(name: str) -> str:
         return f"{artery(owner)} diameter"
     which = field if field in ("total", "unmeasured") else artery(field)
     return f"{which} {_KINDS[owner]}"  # such as inflow_ml_min.ba
+
+
+def plain_quantity(name: str) -> str:
+    """For a reader who has not met the word throat."""
+    return quantity(name).replace(_FIELDS["throat_mm"], "narrowest diameter")
+
+
+def unit(name: str) -> str:
+    """Of a drawn quantity, or of a key of a patient file; empty for a ratio."""
+    return next((shown for mark, shown in _UNITS.items() if mark in name), "")
 
 
 def size(value: Size, style: str = "g") -> str:
