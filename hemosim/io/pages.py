@@ -87,11 +87,12 @@ class Ranked:
 
 @dataclass(frozen=True)
 class PageTable:
-    """On a phone, each row of a table with over four columns becomes a list."""
+    """On a phone, each row of a table with over four columns, or of a `wide` one, becomes a list."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     sortable: bool = False
+    wide: bool = False
 
 
 @dataclass(frozen=True)

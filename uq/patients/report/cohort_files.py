@@ -55,7 +55,7 @@ def folder_names(ids: list[str]) -> dict[str, str]:
     return {name: folder(name) for name in ids}
 
 
-def write(out: Path | str, rows: Sequence[CohortRow], notes: list[str]) -> cohort_page.Summary:
+def write(out: Path | str, rows: Sequence[CohortRow], notes: list[str]) -> None:
     from uq.patients.report import cohort_workbook  # openpyxl is slow to import
 
     out = Path(out)
@@ -65,4 +65,3 @@ def write(out: Path | str, rows: Sequence[CohortRow], notes: list[str]) -> cohor
     cohort_workbook.write(out / WORKBOOK, summary)
     summary.page.write(out / INDEX)
     summary.page.write_pictures(out / COHORT_FIGURES)
-    return summary

@@ -20,7 +20,7 @@ from uq.patients.report.cohort_rows import (
 )
 from uq.patients.report.prose import Page
 
-LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "PyTorch": "torch"}
+LIBRARIES = {"NumPy": "numpy", "SciPy": "scipy", "Numba": "numba", "SALib": "SALib"}
 
 Cells = dict[str, object]  # by heading
 

@@ -1,7 +1,7 @@
 """The rows and columns of a cohort's table. docs/results.md explains each column."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hemosim.io.cells import normal_key
@@ -68,6 +68,18 @@ COLUMNS = [
     "method",
     "format_version",
 ]
+# What was known before surgery, and says something of the patient.
+FEATURES = [
+    "operated_side",
+    "probability",
+    "median_increase_percent",
+    "low_increase_percent",
+    "high_increase_percent",
+    *ENTERED_COLUMNS,
+    *PREDICTED_COLUMNS,
+]
+OBSERVED_COLUMNS = ["observed_increase_percent", "outcome"]
+TRUSTED = ("ok", "conflict")  # the statuses whose figures count in a cohort's
 OWN_MARK = " (yours)"  # after a heading of the user's that one of ours has too
 CONTRADICTION = "measurements contradict the anatomy"  # shown in place of a probability
 
@@ -133,8 +145,7 @@ class AssessedRow:
 
     @property
     def trusted(self) -> bool:
-        """Whether its figures count in the cohort's."""
-        return self.status in ("ok", "conflict") and self.probability is not None
+        return self.status in TRUSTED and self.probability is not None
 
     @property
     def verdict(self) -> str:
@@ -153,22 +164,25 @@ class AssessedRow:
 
 @dataclass(frozen=True)
 class FailedRow:
-    """The row of a patient who could not be read or assessed. Our other columns stay empty."""
+    """The row of a patient who could not be read or assessed. Its other columns stay empty."""
 
     id: str
     error: str
     status: str = "error"
-    other_columns: dict[str, str] = field(default_factory=dict)
 
 
 CohortRow = AssessedRow | FailedRow
+
+
+def _own(row: CohortRow) -> dict[str, str]:
+    return row.other_columns if isinstance(row, AssessedRow) else {}
 
 
 def own_headings(rows: Iterable[CohortRow]) -> dict[str, str]:
     """By each heading of the user's, that which it has in our tables, where no two may be alike."""
     taken = set(COLUMNS)
     headings = {}
-    for typed in dict.fromkeys(heading for row in rows for heading in row.other_columns):
+    for typed in dict.fromkeys(heading for row in rows for heading in _own(row)):
         heading = typed
         while normal_key(heading) in taken:
             heading += OWN_MARK
@@ -183,7 +197,7 @@ def records(rows: Sequence[CohortRow]) -> list[dict[str, object]]:
     return [
         {column: _cell(getattr(row, column, None)) for column in COLUMNS}
         | {"format_version": FORMAT_VERSION}
-        | {heading: row.other_columns.get(typed) for typed, heading in own.items()}
+        | {heading: _own(row).get(typed) for typed, heading in own.items()}
         for row in rows
     ]
 

@@ -86,7 +86,7 @@ def quantity(name: str) -> str:
 
 def plain_quantity(name: str) -> str:
     """For a reader who has not met the word throat."""
-    return quantity(name).replace(_FIELDS["throat_mm"], "narrowest diameter")
+    return quantity(name).replace(_FIELDS["throat_mm"], "residual lumen")
 
 
 def unit(name: str) -> str:

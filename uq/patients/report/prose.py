@@ -68,9 +68,9 @@ class Page:
         return self._add(Note(_one_line(caller())))
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[object]], sortable: bool = False
+        self, header: Sequence[str], rows: Sequence[Sequence[object]], **options: bool
     ) -> str:
-        return self._add(PageTable(header, rows, sortable))
+        return self._add(PageTable(header, rows, **options))
 
     def picture(self, name: str, picture: Picture, caller: Body | None = None) -> str:
         if caller:
