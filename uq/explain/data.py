@@ -19,6 +19,7 @@ from hemosim.io.tables import Table
 from hemosim.network import Array
 from uq.explain import columns
 from uq.explain.columns import Column
+from uq.explain.known_tables import KnownTable
 from uq.explain.scores import Integers
 
 logger = logging.getLogger(__name__)
@@ -61,8 +62,12 @@ def read_cohort(
     categorical: Sequence[str] = (),
     patient_column: str | None = None,
     positive: str | None = None,
+    known: KnownTable | None = None,
 ) -> Cohort:
-    """Unless `positive` names it, the outcome to predict is the one that says yes, or else the rarer."""
+    """Unless `positive` names it, the outcome to predict is the one that says yes, or else the rarer.
+
+    A table of the `known` kind loses the rows and columns that are unfit, but for any in `categorical`.
+    """
     target_key = normal_key(target)
     table = tables.read_table(
         Path(path), lambda keys: target_key in keys and len(keys) > 1, f"a column {target}"
@@ -71,9 +76,15 @@ def read_cohort(
     coded = _keys_of(table, categorical)
     patient_keys = _keys_of(table, [patient_column] if patient_column else [])
 
-    table, classes = _labelled(table, target_key)
+    known = known if known and known.describes(table) else None
+    table, classes = _labelled(known.sound_rows(table) if known else table, target_key)
     outcome, positive_name = _outcome(table, target_key, classes, positive)
     candidates = [key for key in table.headings if key not in (target_key, *patient_keys)]
+    if known:
+        undecided = [key for key in candidates if key not in (*ignored, *coded)]
+        unfit, remarks = known.screened(table, undecided, outcome)
+        candidates = [key for key in candidates if key not in unfit]
+        table = replace(table, notes=table.notes + remarks)
     features, notes = _features(table, candidates, ignored, coded)
     labels, patients = _patients(table, *patient_keys)
     logger.info("Read %d rows of %d features", len(outcome), len(features))

@@ -9,6 +9,8 @@ from uq.explain.data import Cohort, Split
 from uq.explain.evaluation import Evaluation, SplitResult, matching_features
 from uq.explain.findings import Findings
 from uq.explain.forests import Elimination
+from uq.explain.known_tables import KnownTable
+from uq.patients.report import cohort_rows
 from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint
 from workflows.folder import Folder
@@ -18,6 +20,19 @@ from workflows.tasks import cohort_splits
 
 # Only the workers import these, and a missing one should show before a cluster starts.
 WORKER_MODULES = ("shap", "lime", "xgboost", "stochtree")
+# The table that `assess` writes.
+ASSESSED = KnownTable(
+    marks=("median_increase_percent", "nominal_increase_percent", "unmatched_share"),
+    features=cohort_rows.FEATURES,
+    unfit={
+        "they were observed after surgery": cohort_rows.OBSERVED_COLUMNS,
+        "they are text, or describe the calculation and not the patient": (
+            set(cohort_rows.COLUMNS) - {*cohort_rows.FEATURES, *cohort_rows.OBSERVED_COLUMNS}
+        ),
+    },
+    status="status",
+    sound=cohort_rows.TRUSTED,
+)
 
 
 def _evaluation(settings: ExplainSettings, cohort: Cohort) -> Evaluation:
@@ -62,6 +77,7 @@ def main(settings: ExplainSettings) -> None:
         categorical=settings.categorical,
         patient_column=settings.patient_column,
         positive=settings.positive,
+        known=ASSESSED,
     )
     evaluation = _evaluation(settings, cohort)
     splits = data.splits(cohort, settings.folds, settings.repeats, settings.seed)
