@@ -193,7 +193,7 @@ def _rows(intake: Intake, summaries: list[engine.Summary]) -> list[CohortRow]:
     return rows
 
 
-def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
+def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> list[CohortRow]:
     reports = folder.path / cohort_files.PATIENTS
     reports.mkdir(OWNER_ONLY, exist_ok=True)
     steps = _steps(intake, method, folder)
@@ -203,7 +203,6 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
     )
     rows = _rows(intake, summaries)
     assessed = [row for row in rows if isinstance(row, AssessedRow)]
-    failed = len(rows) - len(assessed)
     notes = intake.notes + circulation.notes_with_inputs(method.network)
     with folder.publishing() as draft:
         cohort_files.write(draft, rows, notes)
@@ -215,23 +214,30 @@ def assess(intake: Intake, method: Method, folder: Folder, pool: Pool) -> None:
         for row in assessed:
             print(f"Report: {folder.path / row.report} ({row.verdict})")
     print(f"Cohort: {folder.path / cohort_files.INDEX} and {cohort_files.TABLE}")
-    if failed:
+    return rows
+
+
+def raise_failures(rows: list[CohortRow]) -> None:
+    if failed := sum(isinstance(row, FailedRow) for row in rows):
         raise HemosimError(
             f"{failed} of {len(rows)} patients were not assessed; "
             "correct the errors above and run again"
         )
 
 
+def model_of(settings: AssessSettings) -> Path | None:
+    """None for the solver."""
+    if settings.model == "solver":
+        return None
+    return model_files.locate(absolute(settings.model) if settings.model else model_files.SHIPPED)
+
+
 def main(settings: AssessSettings) -> None:
     network = circulation.as_closed_loop(settings.network)
     intake = read_cohort(settings)
-    model = None
-    if settings.model != "solver":
-        place = absolute(settings.model) if settings.model else model_files.SHIPPED
-        model = model_files.locate(place)
-    method = method_for(settings, network, model)
+    method = method_for(settings, network, model_of(settings))
     for note in circulation.notes_with_inputs(network):
         print(f"Note: {note}")
     with open_session(settings) as (folder, pool):
         prepare(settings, intake, folder)
-        assess(intake, method, folder, pool)
+        raise_failures(assess(intake, method, folder, pool))

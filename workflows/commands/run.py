@@ -21,4 +21,4 @@ def main(settings: RunSettings) -> None:
         campaign.run(simulator, settings.samples, folder, pool)
         model = train.train(settings, folder, pool)
         method = assess.method_for(settings, simulator.network, model)
-        assess.assess(cohort, method, folder, pool)
+        assess.raise_failures(assess.assess(cohort, method, folder, pool))
