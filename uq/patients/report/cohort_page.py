@@ -97,16 +97,14 @@ def _cells(row: AssessedRow) -> Cells:
 
     span = rounding.change_range(row.low_increase_percent, row.high_increase_percent)
     median = row.median_increase_percent
-    entered = row.stenosis_as_entered.replace(" %", f"{rounding.SPACE}%")
+    entered = row.stenosis_as_entered.replace(" ", rounding.SPACE)
     doubts = ["unmixed: no reliable figure"] * (row.status == "unmixed")
     doubts += [f"conflict: {_conflicts(row)}"] * bool(row.conflicts)
     return {
         "Patient": Link(row.id, row.report),
         "Stenosis": Ranked(f"{row.operated_side}, {entered}", row.stenosis_percent),
         "Flow doubles": predicted(rounding.chance(row.probability), row.probability),
-        f"Increase (95{rounding.SPACE}% range)": predicted(
-            f"{rounding.change(median)} ({span})", median
-        ),
+        "Increase (range)": predicted(f"{rounding.change(median)} ({span})", median),
         "Observed": _observed(row),
         "Measure next": row.next_test if row.trusted else "",
         "To check": "; ".join(doubts),
