@@ -29,7 +29,7 @@ def table(path):
         ("generate sample=3", "sample: unknown key for generate (did you mean samples?)"),
         ("generate +typo=3", "typo: unknown key"),
         ("generate samples=-5", "samples: Input should be greater than or equal to 1"),
-        ("generate design=best", "design: Input should be 'clinical', 'paper', 'sobol'"),
+        ("generate design=best", "design: Input should be 'collateral', 'clinical', 'paper'"),
         ("generate cluster.workers=0", "cluster.workers"),
         ("generate cluster=cloud", "not one of processes, scheduler, slurm, threads"),
         ("run patient=nobody.yaml", "nobody.yaml does not exist"),
@@ -262,7 +262,8 @@ def test_simulate_shows_a_patient_before_and_after(hemosim_cli, patient_file, tm
 
 def test_a_rejected_sample_can_be_replayed(hemosim_cli, tmp_path):
     hemosim_cli("generate", "samples=400", f"out={tmp_path}")
-    run = table(tmp_path / "rejected.csv")[0]
+    # A run that was merely slow to become periodic may settle when it is replayed.
+    run = next(row for row in table(tmp_path / "rejected.csv") if row["reason"] != "not_periodic")
     arguments = [
         "simulate",
         f"data={tmp_path}",
@@ -272,7 +273,7 @@ def test_a_rejected_sample_can_be_replayed(hemosim_cli, tmp_path):
     assert "s into beat" in hemosim_cli(*arguments, f"attempt={run['attempt']}", status=1).err
     summary = json.loads((tmp_path / "replay/summary.json").read_text())
     assert summary["status"] == run["reason"]
-    assert summary["inputs"] == {name: float(run[name]) for name in variables.INPUTS}
+    assert summary["inputs"] == {name: float(run[name]) for name in variables.ALL_INPUTS}
     hemosim_cli(*arguments)
 
 
