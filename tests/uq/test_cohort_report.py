@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from tests.support.cohorts import observed_cohort, row
 from tests.support.pages import Page, csv_rows, svg_texts
+from uq.patients.options import Options
 from uq.patients.report import agreement, cohort_files, cohort_page, rounding
 from uq.patients.report.cohort_rows import FailedRow
 
@@ -184,7 +185,12 @@ def test_the_table_keeps_its_columns_and_the_workbook_has_the_same(rows, out):
             assert (value or "") == text if isinstance(value, str | None) else value == float(text)
     assert cells[0][-1] == rows[0].other_columns["MRN"]  # with its leading zero
     methods = " ".join(text for (text,) in book["Methods"].values)
-    for words in ("hemosim 0.0", "draws 16000", f"NumPy {np.__version__}", "doi:10.1371"):
+    for words in (
+        "hemosim 0.0",
+        f"draws {Options().draw_count}",
+        f"NumPy {np.__version__}",
+        "doi:10.1371",
+    ):
         assert words in methods and words in Page(out / "index.html").text
 
 

@@ -118,3 +118,15 @@ def test_an_editor_sees_it_and_importing_the_package_stays_light():
         "import sys, workflows; assert 'assess' in dir(workflows) and 'numpy' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_own_headings_are_mapped_and_other_columns_are_carried():
+    record = {"Study ID": "s", "Years": 70, "MAP": 95, "Side": "Lt", "NASCET %": 80, "Sex": "F"}
+    (row,) = workflows.assess(record, columns={"Years": "age"}, **QUICK).table
+    assert (row["age"], row["operated_side"], row["Sex"]) == (70, "left", "F")
+
+
+def test_the_papers_method_takes_flows_in_the_neck_as_its_inflows():
+    flows = {"flow_ml_min": {"r_va": 70, "l_va": 80}}
+    result = workflows.assess(ONE | flows, method="paper", **QUICK).results["c"]
+    assert result.inflow_ml_min["ba"].measured == 150
