@@ -213,7 +213,7 @@ def _read_table(table: tables.Table, answers: Answers) -> Intake:
     if unused := ", ".join(column.heading for column in columns if not column.is_used):
         remarks.insert(
             0,
-            f"These columns were not used, so what they hold has no part in any result: {unused}.",
+            f"These columns were not used, so what they hold has no part in any prediction: {unused}.",
         )
     return Intake(rows.entries_of_table(table, by_name, remarks), table.notes + remarks, columns)
 
