@@ -1,12 +1,12 @@
-"""The restenosis model: its flow against Poiseuille's, its cost, and its resolution. About 15 minutes.
+"""The restenosis model: its flow and drug against exact solutions, its cost, and its resolution.
 
-`python -m benchmarks.restenosis STRAIN ...` instead prints scenario 1's mean area for those limits
-of the lamina's hoop strain, which is how the default was calibrated.
+`python -m benchmarks.restenosis STRAIN ...` instead prints what scenario 1 was fitted to, for those
+limits of the lamina's hoop strain.
 """
 
-import sys
+import argparse
 import time
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import qmc
@@ -15,43 +15,65 @@ from benchmarks.common import header, show
 from hemosim import restenosis
 from hemosim.network import Array
 from hemosim.restenosis import DEFAULTS, RANGES, Settings
+from tests.support.diffusion_oracles import diffusion_error
 from tests.support.flow_oracles import poiseuille_error
 
-RUNS = 128
-FINER = Settings(nodes_per_mm=80, hours_between_flows=4)
+FINER = {
+    "twice the lattice": Settings(nodes_per_mm=80),
+    "thrice the flows": Settings(hours_between_flows=4),
+}
+WALL_ROWS = 16  # of the drug's grid, across the healthy wall
 
 
-def runs(settings: Settings, seed: int, scenarios: list[int]) -> tuple[Array, Array]:
-    """Final areas and CPU seconds over the study's ranges, taking the scenarios in turn."""
-    inputs = qmc.scale(qmc.Sobol(3, rng=seed).random(RUNS), *zip(*RANGES.values(), strict=True))
-
-    def run(i: int) -> tuple[float, float]:
-        started, scenario = time.thread_time(), scenarios[i * len(scenarios) // RUNS]
-        area = restenosis.simulate(*inputs[i], seed + i, scenario, settings).area_mm2[-1]
-        return area, time.thread_time() - started
-
-    with ThreadPoolExecutor(2) as threads:
-        areas, seconds = np.array(list(threads.map(run, range(RUNS)))).T
-    return areas, seconds
+def runs(settings: Settings, seed: int, count: int) -> tuple[Array, Array, Array]:
+    """Final areas, shifts and CPU seconds of scenario 1, over the study's ranges."""
+    points = qmc.Sobol(len(RANGES), rng=seed).random(count)
+    rows = []
+    for i, inputs in enumerate(qmc.scale(points, *zip(*RANGES.values(), strict=True))):
+        started = time.thread_time()
+        run = restenosis.simulate(*inputs, seed + i, 1, settings)
+        rows.append((run.area_mm2[-1], run.shift_mm, time.thread_time() - started))
+    areas, shifts, seconds = np.transpose(rows)
+    return areas, shifts, seconds
 
 
-def resolution(seed: int) -> None:
-    (areas, seconds), (finer, _) = (runs(settings, seed, [1, 2]) for settings in (DEFAULTS, FINER))
-    show("A run, both scenarios (the paper: 8100 s)", seconds.mean(), "s", 4)
+def show_mean(what: str, values: Array, unit: str) -> None:
+    show(what, values.mean(), unit)
+    show("  its standard error", values.std(ddof=1) / len(values) ** 0.5, unit)
+
+
+def calibration(settings: Settings, seed: int, count: int) -> None:
+    areas, shifts, _ = runs(settings, seed, count)
+    print(settings)
+    show_mean("Mean area (the paper: 0.28)", areas, "mm2")
+    show("Standard deviation (the paper: 0.07)", areas.std(ddof=1), "mm2")
+    show_mean("Shift downstream", shifts, "mm")
+
+
+def checks(seed: int, count: int) -> None:
+    error = max(poiseuille_error(u, 1.0, DEFAULTS.nodes_per_mm) for u in RANGES["velocity_m_s"])
+    show("Wall shear against Poiseuille's", 100 * error, "%", 3)
+    show("Drug against an exact solution", 100 * diffusion_error(WALL_ROWS), "%", 1)
+    areas, shifts, seconds = runs(DEFAULTS, seed, count)
+    show("A run (the paper: 8100 s)", seconds.mean(), "s", 4)
     show("  the slowest", seconds.max(), "s", 4)
-    differences = 100 * (areas - finer) / finer.mean()
-    show("Mean area against twice the lattice, thrice the flows", abs(differences.mean()), "%", 5)
-    show("  standard error of that", differences.std(ddof=1) / RUNS**0.5, "%")
+    for name, settings in FINER.items():
+        finer_areas, finer_shifts, _ = runs(settings, seed, count)
+        show_mean(f"Change of area with {name}", 100 * (finer_areas - areas) / areas.mean(), "%")
+        show_mean(f"Change of shift with {name}", finer_shifts - shifts, "mm")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("strains", type=float, nargs="*")
+    parser.add_argument("--shear", type=float, default=DEFAULTS.inhibiting_shear_pa, help="in Pa")
+    parser.add_argument("--contacts", type=int, default=DEFAULTS.max_contacts)
+    parser.add_argument("--runs", type=int, default=128, help="for each figure; a power of two")
+    options = parser.parse_args()
     seed = header()
-    restenosis.simulate(0.48, 0.11, 19, seed)  # compiles
-    for strain in map(float, sys.argv[1:]):
-        areas, _ = runs(Settings(max_hoop_strain=strain), seed, [1])
-        show(f"Mean area with a hoop strain of {strain:g}", areas.mean(), "mm2")
-        show("  its standard error", areas.std(ddof=1) / RUNS**0.5, "mm2")
-    if len(sys.argv) == 1:
-        error = max(poiseuille_error(u, 1.0, DEFAULTS.nodes_per_mm) for u in RANGES["velocity_m_s"])
-        show("Wall shear against Poiseuille's", 100 * error, "%", 3)
-        resolution(seed)
+    restenosis.simulate(0.48, 0.11, 19, seed, last_day=1)  # compiles
+    trial = Settings(max_contacts=options.contacts, inhibiting_shear_pa=options.shear)
+    for strain in options.strains:
+        calibration(replace(trial, max_hoop_strain=strain), seed, options.runs)
+    if not options.strains:
+        checks(seed, options.runs)

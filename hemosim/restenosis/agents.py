@@ -25,6 +25,7 @@ class Kind(IntEnum):
     CYCLING = 3
     CONTACT_INHIBITED = 4
     NITRIC_OXIDE_INHIBITED = 5
+    DRUG_INHIBITED = 6
 
 
 AGENT = np.dtype(
@@ -40,10 +41,13 @@ AGENT = np.dtype(
         ("age_h", float),  # since its cycle began
         ("g1_h", float),  # the length of its phase of growth
         ("angle", float),  # along which it will divide
-        ("covered_at", float),  # the wall's endothelial coverage from which it is covered
+        ("cover_draw", float),  # a uniform number that decides when endothelium covers it
+        ("drug", float),  # the concentration at its centre, over that which stops a cell
         ("kind", np.int8),
         ("wall", np.int8),  # 0 is the lower, 1 the upper
         ("pinned", np.bool_),  # cannot move along the artery
+        ("exposed", np.bool_),  # a muscle cell of the wound or the neointima that faces the blood
+        ("covered", np.bool_),  # by endothelium
     ],
     align=True,
 )

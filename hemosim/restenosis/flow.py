@@ -50,7 +50,7 @@ THROAT_SPEED = 0.16  # the mean, in nodes a step; it sets the time step
 TOLERANCE = 0.02
 FLOOR_PA = 1.0
 MAX_CROSSINGS = 40
-# A narrower throat is opened to this for the flow alone. Its shear is hundreds of times what stops
+# A narrower throat is opened to this for the flow alone. Its shear is many times what stops
 # a cell either way, and the jet behind it would need a far finer lattice.
 NARROWEST_MM = 0.3
 MARGIN = 2  # columns at each end: one for the boundary condition, one to read past it

@@ -1,7 +1,7 @@
 """The cycle of the smooth muscle cells, hour by hour, and what stops it.
 
-The rules are those of Nikishova et al. (2018). The phases and the law of nitric oxide, which the
-paper does not give, follow its successor ISR3D.
+The rules are those of Nikishova et al. (2018). The phases, which the paper does not give, follow its
+successor ISR3D.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from hemosim.network import Array
 from hemosim.numerics.jit import Kernel, inline
-from hemosim.restenosis import lumen
+from hemosim.restenosis import endothelium, lumen
 from hemosim.restenosis.agents import CELL_RADIUS, Agent, Agents, Kind
 from hemosim.restenosis.mechanics import Neighbours, count_within, relax
 
@@ -19,23 +19,25 @@ G1_HOURS = 16.0  # the phase of growth, in which alone a cell can be stopped
 G1_SD_HOURS = 2.0
 REST_OF_CYCLE_HOURS = 16.0
 DAUGHTER_OFFSET = 0.4 * CELL_RADIUS  # as in ISR3D; their repulsion then parts them
-# A covered cell makes 0.00366 nmol/mm3 of nitric oxide for each Pa of shear, and more above 1.05 Pa.
-# It stops for good at 0.001 nmol/mm3.
-INHIBITING_SHEAR_PA = 0.001 / 0.00366
-# A cell stops for good once more than CONTACT_LIMIT agents are within CONTACT_REACH sums of radii.
-# The limit is calibrated: a cell on a flat surface has four, and a packed one six.
-CONTACT_LIMIT = 4
-CONTACT_REACH = 1.1
+CONTACT_REACH = 1.1  # in sums of radii, as in an early set-up of ISR3D
 CAPACITY = 8000  # agents; a lumen that is filled holds half as many
-# The fast first recovery of the endothelium in the paper's scenario 1.
-EARLY_DAY = 3.0
-EARLY_COVERAGE = 0.59
+
+
+class Limits(NamedTuple):
+    """What stops a cell in G1 for good, beside the drug.
+
+    contacts  more agents than this within CONTACT_REACH
+    shear_pa  at least this wall shear on its endothelium, which then makes enough nitric oxide
+    """
+
+    contacts: int
+    shear_pa: float
 
 
 class Tissue(NamedTuple):
     """The state of a run. Its agents are followed by room for more, up to CAPACITY.
 
-    `draws` is (agent, daughter, 3): a G1 length, an angle and a uniform number for each cycle that
+    `draws` is (agent, daughter, 3): a G1 length, an angle and a `cover_draw` for each cycle that
     may be begun. They are drawn beforehand, so that the kernels need no generator.
     """
 
@@ -43,11 +45,12 @@ class Tissue(NamedTuple):
     neighbours: Neighbours
     outline: Array
     draws: Array
+    limits: Limits
     force_tolerance: float
 
     @classmethod
     def from_agents(
-        cls, agents: Agents, random: np.random.Generator, force_tolerance: float
+        cls, agents: Agents, random: np.random.Generator, limits: Limits, force_tolerance: float
     ) -> "Tissue":
         with_room = np.zeros(CAPACITY, agents.dtype)
         with_room[: len(agents)] = agents
@@ -56,33 +59,23 @@ class Tissue(NamedTuple):
         draws[..., 0] = np.maximum(g1_hours, 1.0)  # at least one time step
         draws[..., 1:] = random.uniform(0, (2 * np.pi, 1), (CAPACITY, 2, 2))
         outline = np.zeros((2, lumen.COLUMNS))
-        return cls(with_room, Neighbours.for_up_to(CAPACITY), outline, draws, force_tolerance)
-
-
-def coverage(days: Array, scenario: int, regeneration_days: float) -> Array:
-    """The share of the wall that has endothelium again."""
-    early = [(EARLY_DAY, EARLY_COVERAGE)] if scenario == 1 else []
-    corners = np.array([(0, 0), *early, (regeneration_days, 1)])
-    return np.asarray(np.interp(days, corners[:, 0], corners[:, 1]))
+        return cls(
+            with_room, Neighbours.for_up_to(CAPACITY), outline, draws, limits, force_tolerance
+        )
 
 
 @inline
-def _begin_cycle(cell: Agent, draws: Array, covered: float) -> None:
-    """A bare cell is covered at a uniformly drawn point of the recovery that is left.
-
-    That equals a draw each hour, with the probability that keeps the wall on its curve.
-    """
+def _begin_cycle(cell: Agent, draws: Array) -> None:
     cell.kind = Kind.CYCLING
     cell.age_h = 0.0
     cell.g1_h = draws[0]
     cell.angle = draws[1]
-    if cell.covered_at > covered:
-        cell.covered_at = 1 - (1 - covered) * draws[2]
+    cell.cover_draw = draws[2]
 
 
 @inline
-def _divide(tissue: Tissue, i: int, new: int, covered: float) -> None:
-    """The daughters are free of the old wall: of its hoop force, and of its matrix."""
+def _divide(tissue: Tissue, i: int, new: int) -> None:
+    """The daughters inherit the cover, and are free of the old wall's hoop force and matrix."""
     cell = tissue.agents[i]
     cell.radius = CELL_RADIUS
     cell.hoop = 0.0
@@ -96,21 +89,31 @@ def _divide(tissue: Tissue, i: int, new: int, covered: float) -> None:
         sign = 2 * which - 1
         daughter.x += sign * dx
         daughter.y += sign * dy
-        _begin_cycle(daughter, tissue.draws[new, which], covered)
+        _begin_cycle(daughter, tissue.draws[new, which])
 
 
 @inline
-def _inhibition(tissue: Tissue, i: int, covered: float, shear_pa: Array) -> int:
+def _inhibition(tissue: Tissue, i: int, shear_pa: Array) -> int:
     """The `Kind` that a cell in G1 becomes: CYCLING, if nothing stops it."""
     cell = tissue.agents[i]
-    if count_within(tissue.agents, i, tissue.neighbours, CONTACT_REACH) > CONTACT_LIMIT:
+    if count_within(tissue.agents, i, tissue.neighbours, CONTACT_REACH) > tissue.limits.contacts:
         return Kind.CONTACT_INHIBITED.value
     column = min(max(int(cell.x / lumen.COLUMN), 0), lumen.COLUMNS - 1)
-    has_endothelium = cell.covered_at <= covered
-    makes_enough = has_endothelium and shear_pa[cell.wall, column] >= INHIBITING_SHEAR_PA
-    if makes_enough and lumen.faces_blood(cell, tissue.outline):
+    sheared = shear_pa[cell.wall, column] >= tissue.limits.shear_pa
+    if cell.exposed and cell.covered and sheared:
         return Kind.NITRIC_OXIDE_INHIBITED.value
+    if cell.drug >= 1:
+        return Kind.DRUG_INHIBITED.value
     return Kind.CYCLING.value
+
+
+@inline
+def _find_surface(tissue: Tissue, total: int) -> None:
+    """Trace the outline, and mark the cells on it that cycle or once did."""
+    lumen.trace(tissue.agents, total, tissue.outline)
+    for i in range(total):
+        cell = tissue.agents[i]
+        cell.exposed = cell.kind > Kind.CONTRACTILE and lumen.faces_blood(cell, tissue.outline)
 
 
 @Kernel
@@ -120,23 +123,23 @@ def injure(tissue: Tissue, total: int) -> None:
     for i in range(total):
         cell = tissue.agents[i]
         if cell.kind == Kind.CONTRACTILE and lumen.faces_blood(cell, tissue.outline):
-            cell.covered_at = 1.0  # bare, so that `_begin_cycle` draws when it is covered
-            _begin_cycle(cell, tissue.draws[i, 0], 0.0)
+            cell.exposed = True
+            _begin_cycle(cell, tissue.draws[i, 0])
 
 
 @Kernel
 def grow(tissue: Tissue, total: int, coverages: Array, shear_pa: Array) -> int:
-    """An hour for each of `coverages`. Returns the number of agents, or 0 if they found no rest.
+    """An hour for each of `coverages`. Returns the number of agents; 0 if they had no rest or room.
 
     Through G1 a cell's area doubles, r = CELL_RADIUS sqrt(1 + age / G1), and REST_OF_CYCLE_HOURS
     later it divides. `shear_pa` is (wall, column), like the outline.
     """
-    for covered in coverages:
+    for coverage in coverages:
         # All are judged before any grows, so that their order does not matter.
         for i in range(total):
             cell = tissue.agents[i]
             if cell.kind == Kind.CYCLING and cell.age_h < cell.g1_h:
-                cell.kind = _inhibition(tissue, i, covered, shear_pa)
+                cell.kind = _inhibition(tissue, i, shear_pa)
         for i in range(total):
             cell = tissue.agents[i]
             if cell.kind != Kind.CYCLING:
@@ -148,9 +151,10 @@ def grow(tissue: Tissue, total: int, coverages: Array, shear_pa: Array) -> int:
             elif cell.age_h + 0.5 >= cell.g1_h + REST_OF_CYCLE_HOURS:  # to the nearest hour
                 if total == CAPACITY:
                     return 0
-                _divide(tissue, i, total, covered)
+                _divide(tissue, i, total)
                 total += 1
         if not relax(tissue.agents, total, tissue.neighbours, tissue.force_tolerance):
             return 0
-        lumen.trace(tissue.agents, total, tissue.outline)
+        _find_surface(tissue, total)
+        endothelium.spread(tissue.agents, total, coverage)
     return total

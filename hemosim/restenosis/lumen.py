@@ -59,7 +59,16 @@ def faces_blood(agent: Agent, outline: Array) -> bool:
     return False
 
 
+def shift_mm(before: Array, after: Array) -> float:
+    """How far downstream of the strut the centroid of the lost lumen lies; 0 if none is lost."""
+    lost = np.maximum(_widths(before) - _widths(after), 0)
+    return float(np.average(CENTRES, weights=lost)) - LENGTH / 2 if lost.any() else 0.0
+
+
+def _widths(outline: Array) -> Array:
+    return np.asarray(np.maximum(outline.sum(axis=0), 0))
+
+
 def area_mm2(outline: Array) -> float:
     """Of a circle as wide as the lumen is on average."""
-    widths = np.maximum(outline.sum(axis=0), 0)
-    return math.pi / 4 * float(widths.mean()) ** 2
+    return math.pi / 4 * float(_widths(outline).mean()) ** 2

@@ -17,7 +17,8 @@ from hemosim.restenosis.agents import CELL_RADIUS, HALF_HEIGHT, LENGTH, Agent, A
 
 # The matrix joins the agents that touched in the healthy wall. It pulls once they are further apart
 # than they were, and tears at this many times the sum of their radii. Were it to pull on all that
-# are near, these soft discs would collapse into each other. Both figures are calibrated.
+# are near, these soft discs would collapse into each other. Both figures are chosen,
+# so that the strut does not cut through the wall.
 MATRIX_REACH = 1.4
 MATRIX_STIFFNESS = 0.68  # that of a contact at rest
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import hemosim
 from hemosim import restenosis
-from hemosim.restenosis import flow, growth, lumen, mechanics, stent
+from hemosim.restenosis import endothelium, flow, growth, lumen, mechanics, stent
 from hemosim.restenosis.agents import CELL_RADIUS, Kind, discs
 from tests.support.flow_oracles import poiseuille_error
 
@@ -91,7 +91,8 @@ def lone_cells(seed):
     """Forty cells, too far apart to meet within two days."""
     cells = discs(Kind.CONTRACTILE, np.linspace(0.05, 1.45, 20), [[0.4], [-0.4]], CELL_RADIUS)
     cells["wall"] = cells["y"] > 0
-    tissue = growth.Tissue.from_agents(cells, np.random.default_rng(seed), 5e-5)
+    limits = growth.Limits(contacts=5, shear_pa=5.0)
+    tissue = growth.Tissue.from_agents(cells, np.random.default_rng(seed), limits, 5e-5)
     growth.injure(tissue, len(cells))
     return tissue, len(cells)
 
@@ -110,7 +111,7 @@ def test_free_cells_divide_after_32_hours_give_or_take_2():
 
 
 @pytest.mark.parametrize(
-    ("shear_pa", "covered", "stopped"), [(0.28, 0.59, 0.59), (0.27, 1, 0), (50, 0, 0)]
+    ("shear_pa", "covered", "stopped"), [(5.1, 0.59, 0.59), (4.9, 1, 0), (50, 0, 0)]
 )
 def test_nitric_oxide_stops_covered_cells_under_enough_shear(shear_pa, covered, stopped):
     kinds = []
@@ -126,15 +127,85 @@ def test_nitric_oxide_stops_covered_cells_under_enough_shear(shear_pa, covered, 
 
 def test_the_two_recoveries():
     days = np.array([0, 3, 10, 17, 30])
-    np.testing.assert_allclose(growth.coverage(days, 1, 17), [0, 0.59, 0.795, 1, 1])
-    np.testing.assert_allclose(growth.coverage(days, 2, 17), [0, 3 / 17, 10 / 17, 1, 1])
+    np.testing.assert_allclose(endothelium.coverage(days, 1, 17), [0, 0.59, 0.795, 1, 1])
+    np.testing.assert_allclose(endothelium.coverage(days, 2, 17), [0, 3 / 17, 10 / 17, 1, 1])
+
+
+def test_every_bare_cell_is_as_likely_to_be_covered_hour_after_hour():
+    cells = discs(Kind.CYCLING, np.zeros(1000), 0.4, CELL_RADIUS)
+    cells["exposed"][:800] = True
+    cells["cover_draw"][:800] = (np.arange(800) + 0.5) / 800  # evenly spread, so without noise
+    for target in (0.1, 0.25, 0.25, 0.9, 1):
+        endothelium.spread(cells.view(np.recarray), len(cells), target)
+        np.testing.assert_array_equal(cells["covered"], np.arange(1000) < 800 * target)
+
+
+def top_cells(agents):
+    """The cells of the wound that a ray from the axis meets first, without `lumen`."""
+    x = np.linspace(0, 1.5, 1501)[:, None]
+    found = []
+    for wall in (agents[agents["wall"] == 0], agents[agents["wall"] == 1]):
+        chord = wall["radius"] ** 2 - (x - wall["x"]) ** 2
+        edge = np.where(chord > 0, abs(wall["y"]) - np.sqrt(abs(chord)), np.inf)
+        top = wall[np.unique(edge.argmin(axis=1))]
+        found.append(top[top["kind"] > Kind.CONTRACTILE])
+    return np.concatenate(found)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "day", "prescribed"), [(1, 3, 0.59), (1, 9, 0.74), (1, 15, 0.90), (2, 9, 0.47)]
+)
+def test_the_growing_surface_has_the_scenarios_cover(scenario, day, prescribed):
+    runs = [restenosis.simulate(0.48, 0.11, 19, seed, scenario, last_day=day) for seed in range(4)]
+    surface = np.concatenate([top_cells(run.agents) for run in runs])
+    # The rays meet some 300 cells, and not quite those that the model counts as exposed.
+    assert surface["covered"].mean() == pytest.approx(prescribed, abs=0.06)
+    assert np.mean([run.cover[-1] for run in runs]) == pytest.approx(prescribed, abs=0.04)
+
+
+def test_the_shift_is_the_centroid_of_what_was_lost():
+    assert lumen.shift_mm(narrowed(0), narrowed(0.2)) == pytest.approx(0.6 - 0.75)
+    assert lumen.shift_mm(narrowed(0.2), narrowed(0.2)) == 0
+
+
+def test_slow_flow_lets_more_grow_and_the_growth_lies_downstream():
+    slow, fast = (
+        [restenosis.simulate(velocity, 0.11, 19, seed) for seed in range(8)]
+        for velocity in (0.2, 0.6)
+    )
+    areas = [np.mean([run.area_mm2[-1] for run in runs]) for runs in (slow, fast)]
+    centroids = []
+    for run in slow:
+        grown = run.agents[(run.agents["hoop"] == 0) & (run.agents["kind"] != Kind.STRUT)]
+        centroids.append(np.average(grown["x"], weights=grown["radius"] ** 2) - 0.75)
+    # Chance moves a mean of eight areas by 0.02 mm2, and of eight centroids by 0.03 mm.
+    assert areas[0] > areas[1] + 0.08
+    assert np.mean(centroids) > 0.05
+    # The outline counts hollows as tissue, and the cells do not.
+    np.testing.assert_allclose([run.shift_mm for run in slow], centroids, atol=0.04)
+
+
+def test_a_run_that_ends_early_is_the_start_of_the_whole(run):
+    early = restenosis.simulate(0.48, 0.11, 19, seed=3, last_day=4)
+    np.testing.assert_array_equal(early.area_mm2, run.area_mm2[restenosis.DAYS <= 4])
+
+
+def test_a_strut_that_tears_nothing_starts_no_growth():
+    unhurt = restenosis.simulate(0.48, 0, 19, seed=0)
+    assert not unhurt.area_mm2.any()
+    assert unhurt.shift_mm == 0
 
 
 def test_a_run_is_a_function_of_its_inputs_and_seed(run):
     again, other = (restenosis.simulate(0.48, 0.11, 19, seed) for seed in (3, 4))
     np.testing.assert_array_equal(again.area_mm2, run.area_mm2)
     assert other.area_mm2[-1] != run.area_mm2[-1] and run.area_mm2[0] == 0
-    assert np.ptp(run.area_mm2[restenosis.DAYS >= 25]) < 0.01 * run.area_mm2[-1]
+
+
+def test_growth_ends_with_the_cover_where_any_shear_stops_a_cell():
+    settings = restenosis.Settings(inhibiting_shear_pa=0.0)
+    area = restenosis.simulate(0.48, 0.11, 15, 3, settings=settings).area_mm2
+    assert np.ptp(area[restenosis.DAYS >= 25]) < 0.01 * area[-1]
 
 
 def test_the_area_agrees_with_the_map_of_cells(run):

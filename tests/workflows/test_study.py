@@ -144,5 +144,5 @@ def test_restenosis_stores_its_runs_and_sums_them_up(hemosim_cli, tmp_path):
     assert list(found["sobol"]) == ["velocity_m_s", "depth_mm", "regeneration_days"]
     again = restenosis.simulate(*data.inputs.values[11], int(data.seed.values[11]))
     np.testing.assert_array_equal(data.smooth_muscle[11], again.smooth_muscle())
-    assert (tmp_path / "report.html").read_text().count("<img") == 5
+    assert (tmp_path / "report.html").read_text().count("<img") == 8
     assert "hemosim: scenario:" in hemosim_cli(*keys, "scenario=2", status=1).err

@@ -298,11 +298,12 @@ def test_status_of_an_unfinished_study(hemosim_cli, tmp_path):
 def test_the_report_on_restenosis(hemosim_cli, tmp_path, monkeypatch, scenario, published):
     """A stand-in for the model, whose area is uniform from 0.1 to 0.5 mm² but for small terms."""
 
-    def outputs(velocity_m_s, depth_mm, regeneration_days, seed, scenario):
+    def outputs(velocity_m_s, depth_mm, regeneration_days, seed, scenario, drug_dose):
         area = 0.1 + 0.05 * (regeneration_days - 15) + 2 * (depth_mm - 0.11)
         area += 0.035 * (seed / 2**32 - 0.5)
         muscle = np.zeros((len(restenosis.Y_MM), len(restenosis.X_MM)), bool)
-        return {"area_mm2": area * restenosis.DAYS / 30, "smooth_muscle": muscle}
+        others = {"smooth_muscle": muscle, "shift_mm": 0.0, "cover": np.ones(31)}
+        return {"area_mm2": area * restenosis.DAYS / 30, **others}
 
     monkeypatch.setattr("uq.restenosis.outputs", outputs)
     report = written(hemosim_cli, tmp_path, "restenosis", f"scenario={scenario}", "samples=512")

@@ -1,26 +1,30 @@
 """`hemosim restenosis`: uncertainty and sensitivity of the in-stent restenosis model."""
 
+from hemosim.errors import InputError
 from hemosim.restenosis import MODEL_VERSION
-from uq import restenosis
+from uq import restenosis, restenosis_report
+from uq.restenosis_report import Findings
+from uq.simulators.description import UncertainFunction
 from uq.simulators.design import Design
 from uq.simulators.results import REPORT
-from workflows import study_driver
+from workflows import store, study_driver
+from workflows.folder import Folder
 from workflows.session import open_session
 from workflows.settings.commands import RestenosisSettings
 from workflows.store import Variable
-from workflows.tasks.study_blocks import InProcess, Study
+from workflows.tasks.study_blocks import YES_OR_NO, InProcess, Study
 
+SCENARIOS = (1, 2)
 OUTPUTS = {
-    restenosis.AREA: Variable("float64", restenosis.AXES[restenosis.AREA]),
-    restenosis.MAP: Variable("int8", restenosis.AXES[restenosis.MAP]),
+    name: Variable(YES_OR_NO if name == restenosis.MAP else "float64", axes)
+    for name, axes in restenosis.AXES.items()
 }
 
 
-def main(settings: RestenosisSettings) -> None:
-    model = restenosis.model(settings.scenario)
-    design = Design(model.inputs, settings.seed)
+def _study(model: UncertainFunction, seed: int) -> Study:
+    design = Design(model.inputs, seed)
     identity = {"simulator": "restenosis", "model_version": MODEL_VERSION} | model.function.fixed
-    study = Study(
+    return Study(
         str(model.function),
         design,
         OUTPUTS,
@@ -28,13 +32,51 @@ def main(settings: RestenosisSettings) -> None:
         block_size=design.group,
         simulate=InProcess(model.function),
     )
-    samples = study_driver.whole_groups(design, settings.samples)
-    if settings.dry_run:
-        return study_driver.estimate(study, samples)
+
+
+def _estimate(settings: RestenosisSettings, scenario: int) -> None:
+    study = _study(restenosis.model(scenario, settings.drug_dose), settings.seed)
+    print(f"Scenario {scenario}")
+    study_driver.estimate(study, study_driver.whole_groups(study.design, settings.samples))
+
+
+def _run(settings: RestenosisSettings, scenario: int) -> Findings:
+    model = restenosis.model(scenario, settings.drug_dose)
+    study = _study(model, settings.seed)
+    samples = study_driver.whole_groups(study.design, settings.samples)
     with open_session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
         results = study_driver.analyse(model, study, data)
+        findings = Findings(scenario, settings.drug_dose, results)
         with folder.publishing() as draft:
-            print(restenosis.write(draft, results, settings.scenario))
+            restenosis_report.write(draft, findings)
+    print(findings.headline)
     print(f"Report: {folder.path / REPORT}")
     study_driver.raise_failures(study, results, folder)
+    return findings
+
+
+def _run_both(settings: RestenosisSettings) -> None:
+    """Each scenario is a study in a folder of its own, and `out` has the page that joins them."""
+    if (settings.out / store.NAME).exists():
+        raise InputError(f"out: {settings.out} holds a single study; choose another out")
+    with Folder(settings.out).driven() as folder:
+        folder.claim(REPORT)
+        studies = []
+        for scenario in SCENARIOS:
+            out = folder.path / f"scenario-{scenario}"
+            studies.append(_run(settings.model_copy(update={"out": out}), scenario))
+            folder.discard(REPORT)  # it may be of fewer runs than there are now
+        with folder.publishing() as draft:
+            restenosis_report.write_both(draft, studies)
+    print(f"Both scenarios: {folder.path / REPORT}")
+
+
+def main(settings: RestenosisSettings) -> None:
+    if settings.dry_run:
+        for scenario in SCENARIOS if settings.scenario == "both" else [settings.scenario]:
+            _estimate(settings, scenario)
+    elif settings.scenario == "both":
+        _run_both(settings)
+    else:
+        _run(settings, settings.scenario)

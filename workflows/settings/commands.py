@@ -177,8 +177,11 @@ class SimulateSettings(CommandSettings):
 
 class RestenosisSettings(CampaignSettings):
     out: AbsolutePath = key("runs/restenosis-${scenario}")
-    scenario: Literal[1, 2] = key(
-        1, "the endothelium is 59 % back by day 3; or 2: it recovers evenly"
+    scenario: Literal[1, 2, "both"] = key(
+        1, "the endothelium is 59 % back by day 3; or 2: it recovers evenly; or both"
+    )
+    drug_dose: Annotated[float, Field(ge=0, le=1000)] = key(
+        0.0, "on the struts, over what stops a cell; 0 is the paper's bare stent"
     )
     samples: Annotated[int, Field(ge=1, le=10**6)] = key(960, "runs, in groups of 8")
 
