@@ -79,12 +79,15 @@ def test_a_study_of_release_0_1_0_opens_whole(hemosim_cli):
     assert "16 of 16 samples done" in hemosim_cli("status", f"out={STORED}").out
 
 
-def test_a_study_of_release_0_1_0_gets_no_new_runs(hemosim_cli, tmp_path):
+def test_a_study_of_release_0_1_0_gets_no_new_runs_and_is_left_as_it_was(hemosim_cli, tmp_path):
     def content(folder):
-        files = filter(Path.is_file, (folder / "dataset.zarr").rglob("*"))
+        files = filter(Path.is_file, folder.rglob("*"))
         return {file.relative_to(folder): file.read_bytes() for file in files}
 
-    shutil.copytree(STORED / "dataset.zarr", tmp_path / "dataset.zarr")
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    (tmp_path / ".hemosim/owned").mkdir(parents=True)
+    (tmp_path / ".hemosim/owned/result.json").touch()  # as that release marked its files
+    before = content(tmp_path)
     refused = hemosim_cli("restenosis", "samples=24", f"out={tmp_path}", status=1)
     assert "was made with model_version=1" in refused.err
-    assert content(tmp_path) == content(STORED)
+    assert content(tmp_path) == before

@@ -11,7 +11,7 @@ from workflows import store, study_driver
 from workflows.folder import Folder
 from workflows.session import open_session
 from workflows.settings.commands import RestenosisSettings
-from workflows.store import Variable
+from workflows.store import Store, Variable
 from workflows.tasks.study_blocks import YES_OR_NO, InProcess, Study
 
 SCENARIOS = (1, 2)
@@ -44,6 +44,9 @@ def _run(settings: RestenosisSettings, scenario: int) -> Findings:
     model = restenosis.model(scenario, settings.drug_dose)
     study = _study(model, settings.seed)
     samples = study_driver.whole_groups(study.design, settings.samples)
+    if (settings.out / store.NAME).exists():
+        # Refuse before taking the folder, which would rename the results of an earlier release.
+        Store(settings.out).check_holds(study.plan.experiment)
     with open_session(settings) as (folder, pool):
         data = study_driver.fill(study, samples, folder, pool)
         results = study_driver.analyse(model, study, data)
