@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import hemosim
 import surrogate
 from hemosim import InputError
 from hemosim.cerebral import designs, steady, variables
-from surrogate import model_files, training
+from surrogate import training
 from surrogate.cerebral_data import CerebralData
 from surrogate.recipe import Recipe
 from surrogate.splits import split
@@ -62,7 +63,9 @@ def test_an_edited_network_is_learnt_as_well_as_our_own(tmp_path, own_errors, ed
 
 def test_a_model_whose_guide_lacks_the_branch_is_refused(hemosim_cli, with_branch, tmp_path):
     network = hemosim.load_network(with_branch)
-    folder = shutil.copytree(model_files.SHIPPED, tmp_path / "model")
+    folder = shutil.copytree(
+        Path(__file__).parents[1] / "stored/format-1/circulation/surrogate", tmp_path / "model"
+    )
     description = json.loads((folder / "model.json").read_text())
     description["fingerprint"] = network.fingerprint
     (folder / "model.json").write_text(json.dumps(description))
@@ -84,7 +87,7 @@ def test_a_model_whose_guide_lacks_the_branch_is_refused(hemosim_cli, with_branc
 def test_every_route_feeds_the_branch(hemosim_cli, with_branch, patient_file, tmp_path, route):
     keys = [f"network={with_branch}", f"patient={patient_file()}"]
     out = tmp_path / "out"
-    hemosim_cli(*route, *keys, "draws=32", "sobol.samples=16", f"out={out}")
+    hemosim_cli(*route, *keys, "method=paper", "draws=32", "sobol.samples=16", f"out={out}")
     result = json.loads((out / "patients/example-2/result.json").read_text())
     flow = result["nominal"]["preoperative_flow_ml_min"]
     hemosim_cli("simulate", *keys, f"out={tmp_path / 'waves'}")
@@ -104,6 +107,19 @@ def test_every_route_feeds_the_branch(hemosim_cli, with_branch, patient_file, tm
         outputs = Store(out).load()["outputs"]
         posterior = outputs[:, [variables.flow_of("r_p1"), variables.flow_of("l_p1")]].sum(axis=1)
         assert (outputs[:, variables.flow_of("ba")] > posterior).all()
+
+
+def test_the_default_method_feeds_the_branch(hemosim_cli, with_branch, patient_file, tmp_path):
+    lost = []
+    for keys in ([f"network={with_branch}"], []):
+        out = tmp_path / str(len(keys))
+        quick = ["model=solver", "draws=256", "sobol.samples=16", f"out={out}"]
+        hemosim_cli("assess", f"patient={patient_file(inflow_ml_min=None)}", *keys, *quick)
+        flow = json.loads((out / "patients/example-2/result.json").read_text())["before"][
+            "flow_ml_min"
+        ]
+        lost.append(flow["ba"]["mean"] - flow["r_p1"]["mean"] - flow["l_p1"]["mean"])
+    assert lost[0] > lost[1] + 30
 
 
 def test_sizes_that_the_inputs_replace_are_named(hemosim_cli, edited_network):

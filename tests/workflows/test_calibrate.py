@@ -95,7 +95,7 @@ def weights(tmp_path, monkeypatch):
     folder.mkdir()
     (folder / "model.json").write_text("{}")
 
-    def stand_in(problem, folder):
+    def stand_in(problem, folder, warns):
         error, highest = map(float, (folder / "model.safetensors").read_text().split())
         return StandIn(problem, {WAVE: error}, r2=(0, highest))
 

@@ -42,10 +42,10 @@ def simulated(monkeypatch):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_xarray_opens_it_and_it_holds_the_solvers_results(whole):
     data = xarray.open_zarr(whole)
-    assert dict(data.sizes) == {"sample": 300, "input": 60, "output": 45}
+    assert dict(data.sizes) == {"sample": 300, "input": 90, "output": 53}
     assert (
-        data.output.values.tolist() == hemosim.OUTPUTS
-        and data.input.values.tolist() == hemosim.INPUTS
+        data.output.values.tolist() == hemosim.OUTPUTS + hemosim.BED_OUTPUTS
+        and data.input.values.tolist() == hemosim.INPUTS + hemosim.PATH_INPUTS
     )
     assert np.bincount(data.scenario).tolist() == [75] * 4
     again = hemosim.solve(data.inputs.values)
@@ -176,4 +176,4 @@ def test_a_design_that_is_nearly_always_rejected_is_given_up(hemosim_cli, edited
 
 def test_a_dry_run_estimates_and_writes_nothing(hemosim_cli, tmp_path):
     out = hemosim_cli("generate", "samples=1e6", "dry_run=true", f"out={tmp_path / 'o'}").out
-    assert "core-hours" in out and "661 MB" in out and not (tmp_path / "o").exists()
+    assert "core-hours" in out and "933 MB" in out and not (tmp_path / "o").exists()

@@ -171,7 +171,7 @@ def test_a_problem_needs_distributions(study, tmp_path):
 class Doubled:
     """Stands in for a surrogate, and gives twice the solver's pressure."""
 
-    def __init__(self, problem, folder):
+    def __init__(self, problem, folder, warns):
         self.rms_error = {PRESSURE: float((folder / "model.safetensors").read_text())}
         usual = {name: each.ends for name, each in problem.parameters.items()}
         self.model = SimpleNamespace(domain=usual)
@@ -204,7 +204,7 @@ def test_a_surrogate_is_named_with_its_error_and_never_mixed_in(study, tmp_path,
 
 
 def test_runs_beyond_a_surrogates_training_are_reported(study, tmp_path, monkeypatch):
-    def stand_in(problem, folder):
+    def stand_in(problem, folder, warns):
         return StandIn(problem, {PRESSURE: 0.01}, q=(0.5, 1.25))
 
     monkeypatch.setattr(surrogate, "solver_for", stand_in)
