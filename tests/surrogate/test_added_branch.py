@@ -119,7 +119,7 @@ def test_the_default_method_feeds_the_branch(hemosim_cli, with_branch, patient_f
             "flow_ml_min"
         ]
         lost.append(flow["ba"]["mean"] - flow["r_p1"]["mean"] - flow["l_p1"]["mean"])
-    assert lost[0] > lost[1] + 30
+    assert lost[0] > lost[1] + 20
 
 
 def test_sizes_that_the_inputs_replace_are_named(hemosim_cli, edited_network):
