@@ -12,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 run: install
-	$(BIN)/hemosim run samples=8000 surrogate.epochs=40 surrogate.batch=128 draws=20000 sobol.samples=1024 out=$(OUT)
+	$(BIN)/hemosim run samples=8000 surrogate.epochs=40 surrogate.batch=128 out=$(OUT)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
