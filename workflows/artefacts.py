@@ -14,6 +14,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 from hemosim.io.atomic import write_json, write_text
+from workflows import nfs
 from workflows.folder import RECEIPT, Folder, checksum, files_of_receipt, remove_if_empty
 
 RECEIPT_VERSION = 1
@@ -62,6 +63,10 @@ class Artefact:
     def previous(self) -> Path:
         return self.folder.with_name(f"{self.folder.name}-previous")
 
+    def refresh(self) -> None:
+        """So that this node sees what a worker on another has committed."""
+        nfs.refresh(self.out.path, self.folder, *(path.parent for path in self.paths))
+
     def claim(self) -> None:
         """Make sure, before the work, that nothing of anyone else's is in its way."""
         self.out.claim(*self.paths)
@@ -96,6 +101,7 @@ class Artefact:
 
     def committed(self) -> dict[str, Any] | None:
         """The summary, or None if the work is missing, damaged or was done for other inputs."""
+        self.refresh()
         try:
             receipt = json.loads((self.folder / RECEIPT).read_bytes())
             whole = receipt["fingerprint"] == self.fingerprint and all(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hemosim.errors import HemosimError
 from hemosim.io.tables import write_table
 from workflows import store
-from workflows.clusters.pool import Job, Pool
+from workflows.clusters.pool import Calls, Job, Pool
 from workflows.folder import Folder
 from workflows.progress import Progress
 from workflows.store import Arrays, Block, Store, StoreLayout
@@ -25,6 +25,9 @@ MAX_ATTEMPTS = 200  # at the least share that is put up with, a sample fails so 
 HOPELESS_AFTER = 100
 HOPELESS_SHARE = 0.1
 REASONS_SHOWN = 8  # in a line of text; an exception's message can differ in every run
+# The driver itself checks the stored blocks if that takes seconds, and so need start no cluster.
+MOST_BYTES_CHECKED = 1e9
+OPENING_BYTES = 1e6  # chosen: a smaller block takes about as long to check
 
 
 class Simulator(Protocol):
@@ -115,6 +118,20 @@ def run(simulator: Simulator, samples: int, folder: Folder, pool: Pool) -> Store
     return data
 
 
+def _survey(data: Store, plan: StoreLayout) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """For each block, the samples that it lacks, and whether that was taken on trust."""
+    recorded = data.recorded()
+    lacking = np.full(data.blocks, data.block_size)
+    lacking[-1] = len(data.span(data.blocks - 1))
+    block_bytes = data.block_size * plan.bytes_per_sample
+    if recorded.sum() * max(block_bytes, OPENING_BYTES) > MOST_BYTES_CHECKED:
+        lacking[recorded] = 0
+        return lacking, recorded
+    for block in np.flatnonzero(recorded).tolist():
+        lacking[block] -= len(data.read(block) or ())
+    return lacking, np.zeros_like(recorded)
+
+
 def fill(
     data: Store,
     plan: StoreLayout,
@@ -123,19 +140,26 @@ def fill(
     pool: Pool,
     revisit: Collection[int] = (),
 ) -> None:
-    """Run `task` for each block that lacks samples, and then for those to `revisit`."""
+    """Run `task` for each block that lacks samples, and then for those to `revisit`.
+
+    In a large data set it is also run for every other block, and must leave a sound one as it is.
+    """
     folder.claim(REJECTED)
     folder.discard(REJECTED)
-    lacking = [len(data.span(block)) - len(data.read(block) or ()) for block in range(data.blocks)]
-    blocks = [block for block, count in enumerate(lacking) if count]
-    blocks += [block for block in revisit if not lacking[block]]
-    done = data.samples - sum(lacking)
+    lacking, unchecked = _survey(data, plan)
+    again = unchecked.copy()
+    again[list(revisit)] = True
+    blocks = np.concatenate([np.flatnonzero(lacking), np.flatnonzero(again & (lacking == 0))])
+    done = data.samples - int(lacking.sum())
     with Progress(folder, "generate", "samples", data.samples, done) as progress:
 
         def finished(index: int, _: None) -> None:
-            progress.advance(lacking[blocks[index]])
+            progress.advance(int(lacking[blocks[index]]))
 
-        pool.run(Job([partial(task, block) for block in blocks], progress, finished))
+        if unchecked.any():
+            print(f"The {unchecked.sum()} stored blocks are checked by the workers, after the rest")
+        pool.run(Job(Calls(task, blocks), progress, finished))
+    data.refresh()
     # Zarr's temporary files, of writers that were killed.
     for leftover in data.path.rglob("*.partial"):
         leftover.unlink(missing_ok=True)
@@ -158,12 +182,11 @@ def print_cost(plan: StoreLayout, samples: int, run_pilot: Callable[[], Block]) 
     pilot = run_pilot()
     seconds = time.perf_counter() - Kernel.compile_seconds - started
     each = seconds / len(pilot)
-    variables = plan.variables.values()
     blocks = math.ceil(samples / plan.experiment["block_size"])
-    megabytes = samples * sum(variable.bytes_per_sample for variable in variables) / 1e6
+    megabytes = samples * plan.bytes_per_sample / 1e6
     print(
         f"Pilot: {len(pilot)} samples at {1e3 * each:.4g} ms each on this CPU, "
         f"{len(pilot.rejected)} drawn again\n"
         f"Estimate for {samples} samples: {each * samples / 3600:.3g} core-hours,\n"
-        f"{megabytes:.4g} MB of disk in {(len(variables) + 1) * blocks} files ({blocks} blocks)"
+        f"{megabytes:.4g} MB of disk in {(len(plan.variables) + 1) * blocks} files ({blocks} blocks)"
     )

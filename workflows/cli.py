@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from hemosim import __version__
+from workflows import interrupts
 from workflows.commands import COMMANDS, SUBMIT, Command
 
 FOOTER = """Running a command again with the same out= resumes it.
@@ -35,10 +36,6 @@ def _help(command: Command | None) -> str:
     return "\n".join([*lines, "", FOOTER])
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise KeyboardInterrupt
-
-
 def execute(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     first = arguments[0] if arguments else "help"
@@ -61,9 +58,12 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000, 50, 100)  # the default spends a fifth of start-up looking for cycles
-    signal.signal(signal.SIGTERM, _interrupt)
+    interrupts.raise_on_signals()
     try:
         status = execute(sys.argv[1:])
+    except interrupts.HandOver:
+        print("\nhemosim: stopped, as this job is nearly out of time.", file=sys.stderr)
+        status = INTERRUPTED
     except KeyboardInterrupt:
         print("\nhemosim: interrupted. Run the same command again to resume.", file=sys.stderr)
         status = INTERRUPTED

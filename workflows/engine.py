@@ -73,6 +73,7 @@ def complete(
 
         def finished(task: int, summary: Summary) -> None:
             index = pending[task]
+            steps[index].artefact.refresh()
             summaries[index] = summary
             rest = steps[index].size - counted.pop(index)
             if "error" in summary:

@@ -8,21 +8,18 @@ import hashlib
 import json
 import os
 import shutil
-import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from hemosim.errors import HemosimError, InputError
+from hemosim.errors import InputError
+from workflows import lock
 
 PRIVATE = ".hemosim"
 RECEIPT = ".done.json"
 OWNER_ONLY = 0o700
-LOCK_SECONDS = 2.0  # `status` holds the lock for an instant
 
 
 def checksum(path: Path) -> str:
@@ -148,32 +145,14 @@ class Folder:
             raise InputError(f"out: {self.path} is a file, not a folder")
         self.path.mkdir(OWNER_ONLY if confidential else 0o777, parents=True, exist_ok=True)
         self.private.mkdir(exist_ok=True)
-        holder = self.private / "driver"
-        try:
-            # The kernel drops this lock with its holder, so a dead driver leaves none behind.
-            held = FileLock(self.private / "lock", timeout=LOCK_SECONDS).acquire()
-        except Timeout:
-            host = holder.read_text() if holder.exists() else "another host"
-            raise HemosimError(
-                f"out: another hemosim, on {host}, is working in {self.path}"
-            ) from None
-        with held:
-            holder.write_text(socket.gethostname())
+        with lock.held(self.private):
             shutil.rmtree(self.private / "drafts", ignore_errors=True)
             if not (self.private / "written").exists():
                 self._start_ledger()
             yield self
 
     def has_driver(self) -> bool:
-        """Asks without writing, as the folder may be read-only or someone else's."""
-        import fcntl
-
-        try:
-            with (self.private / "lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return lock.is_held(self.private)
 
     def _start_ledger(self) -> None:
         """Release 0.1.0 kept none. Its receipts vouch for some files; the rest may be edited."""

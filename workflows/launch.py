@@ -2,7 +2,10 @@
 
 import errno
 import sys
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig
@@ -16,6 +19,7 @@ from workflows.settings import composing, overrides
 EXTRAS = {
     **dict.fromkeys(("nibabel", "skimage"), "imaging"),
     **dict.fromkeys(("sklearn", "shap", "lime", "xgboost", "stochtree"), "explain"),
+    "bokeh": "dashboard",
 }
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DRY_RUN = "dry_run=true"
@@ -73,8 +77,30 @@ def _run(
 
     overrides.check(command.name, command.schema, arguments)
     arguments = overrides.quoted(command.schema, arguments)
+    if overrides.is_sweep(arguments) and not _sweep_is_sound(command, arguments):
+        return 1
     accepted = composing.for_each_job(command.name, command.schema, arguments, job)
     return 0 if accepted and not failures else 1
+
+
+def _sweep_is_sound(command: Command, arguments: list[str]) -> bool:
+    """Raises, before any job runs, if two would write to one folder. False if Hydra refused."""
+    outs: Counter[Path] = Counter()
+
+    def note_out(composed: DictConfig) -> None:
+        with suppress(HemosimError, OSError):  # the job will say what is wrong with it
+            settings = composing.settings_of(command.name, command.schema, composed)
+            if command.name != "status" and not getattr(settings, "dry_run", False):
+                outs[settings.out.resolve()] += 1
+
+    accepted = composing.for_each_job(command.name, command.schema, arguments, note_out)
+    for out, jobs in outs.items():
+        if jobs > 1:
+            raise InputError(
+                f"out: {jobs} jobs of this sweep would replace each other's results in {out}; name "
+                "it after what varies, like 'out=runs/seed-${seed}' or 'out=runs/${hydra:job.num}'"
+            )
+    return accepted
 
 
 def _message(error: Exception, command: Command, composed: DictConfig) -> str:

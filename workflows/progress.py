@@ -20,6 +20,7 @@ BAR = "{desc}: {percentage:3.0f}% {n_fmt}/{total_fmt} {unit}, {rate_noinv_fmt}, 
 TERMINAL_INTERVAL = 0.2
 LOG_INTERVAL = 10.0
 SAVE_INTERVAL = 1.0
+FORMAT_VERSION = 1  # release 0.1.0 wrote the same without saying so
 
 
 class StageState(TypedDict):
@@ -40,10 +41,12 @@ def _file(folder: Folder, stage: str) -> Path:
 
 def read(folder: Folder, stage: str) -> StageState | None:
     try:
-        state: StageState = json.loads(_file(folder, stage).read_bytes())
-    except (FileNotFoundError, ValueError):
+        content = json.loads(_file(folder, stage).read_bytes())
+        is_known = content.pop("format_version", FORMAT_VERSION) == FORMAT_VERSION
+    except (FileNotFoundError, ValueError, AttributeError, TypeError):
         return None
-    return state
+    state: StageState = content
+    return state if is_known and set(state) == set(StageState.__annotations__) else None
 
 
 class Progress:
@@ -53,6 +56,7 @@ class Progress:
         self, folder: Folder, stage: str, unit: str, total: int, done: int = 0, failed: int = 0
     ) -> None:
         self.path = _file(folder, stage)
+        self.stage = stage
         self.unit = unit
         self.total = total
         self.failed = failed
@@ -110,4 +114,4 @@ class Progress:
             rate=rate,
             seconds_left=left / rate if rate else None,
         )
-        write_json(self.path, state)
+        write_json(self.path, {"format_version": FORMAT_VERSION, **state})

@@ -7,6 +7,8 @@ Every chunk has a checksum.
 
 import json
 import math
+import os
+import re
 import shutil
 import warnings
 from collections import Counter
@@ -23,6 +25,7 @@ from zarr.codecs import Crc32cCodec
 from hemosim import __version__
 from hemosim.errors import InputError
 from hemosim.io.versioned import check_version
+from workflows import nfs
 from workflows.folder import PRIVATE
 
 NAME = "dataset.zarr"
@@ -36,6 +39,7 @@ PROBLEM = "problem"  # and that of a user's problem
 # An array that only the data set of a table has. A sample whose status is not 0 may have NaN.
 STATUS = "status"
 RECORDS = "blocks/record"
+_RECORD_FILE = re.compile(r"c\.([0-9]+)")  # as `_create` has Zarr name a chunk
 
 # We consolidate for xarray's sake, and Zarr warns each time that its specification lacks that.
 warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
@@ -81,6 +85,10 @@ class StoreLayout:
     experiment: dict[str, Any]
     variables: dict[str, Variable]
     sources: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def bytes_per_sample(self) -> int:
+        return sum(variable.bytes_per_sample for variable in self.variables.values())
 
 
 @dataclass(frozen=True)
@@ -146,6 +154,11 @@ class Store:
             self.records: Any = self.group[RECORDS]
         except (KeyError, ValueError, TypeError):
             raise InputError(f"{self.path}: its metadata are damaged") from None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """So that this node sees the blocks that others have written since it last looked."""
+        nfs.refresh(self.path, self.path / RECORDS, *(self.path / name for name in self.arrays))
 
     @classmethod
     def prepare(cls, path: Path, layout: StoreLayout, samples: int) -> "Store":
@@ -190,6 +203,16 @@ class Store:
 
     def span(self, block: int) -> range:
         return range(block * self.block_size, min((block + 1) * self.block_size, self.samples))
+
+    def recorded(self) -> NDArray[np.bool_]:
+        """For each block, whether its record has a file. Only `read` tells whether it is sound."""
+        found = np.zeros(self.blocks, bool)
+        with os.scandir(self.path / RECORDS) as files:
+            for file in files:
+                match = _RECORD_FILE.fullmatch(file.name)
+                if match and int(match[1]) < self.blocks:
+                    found[int(match[1])] = True
+        return found
 
     def record(self, block: int) -> dict[str, Any] | None:
         try:
@@ -267,7 +290,7 @@ class Store:
 
     def committed(self) -> Iterator[dict[str, Any]]:
         """The records of the finished blocks."""
-        return filter(None, map(self.record, range(self.blocks)))
+        return filter(None, map(self.record, map(int, np.flatnonzero(self.recorded()))))
 
     def tally(self) -> Tally:
         done = 0

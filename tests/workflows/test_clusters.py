@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from distributed.security import Security
 
 from tests.support.environment import HEMOSIM
 from tests.support.kills import CHUNKS, contents
+from tests.support.local_slurm import local_cluster, wait_for
 from workflows.clusters.pool import Job
 from workflows.progress import Progress
 from workflows.session import open_session
@@ -45,14 +47,6 @@ STUDY = [
     "sobol.samples=32",
     f"patient={ROOT}/examples/patients/example-1.yaml",
 ]
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
-    return value
 
 
 def assert_closed(address, processes):
@@ -144,7 +138,7 @@ def test_submit_prints_its_scripts_with_paths_as_text(hemosim_cli, tmp_path, sit
     assert ("--gres=gpu:1" in scripts) == ("gpu" in site)
     assert (
         f"'out={out}'" in scripts
-        and f"'{out}/.hemosim/tls-RANDOM/key.pem'" in scripts
+        and f"contact='{out}/.hemosim/contact'" in scripts
         and not out.exists()
     )
 
@@ -159,21 +153,7 @@ def test_a_fault_in_a_site_file_is_named(hemosim_cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def slurm():
-    if not all(
-        shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
-        for name in ("slurmctld", "munged")
-    ):
-        assert not os.environ.get("CI"), "CI must run these tests"
-        pytest.skip("SLURM is not installed: apt-get install slurm-wlm munge")
-    holder = (
-        "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
-    )
-    command = [ROOT / "slurm/local-cluster", sys.executable, "-c", holder]
-    with (
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        environment = json.loads(cluster.stdout.readline())
+    with local_cluster() as (_, environment), pytest.MonkeyPatch.context() as patch:
         for name in ("SLURM_CONF", "HEMOSIM_INTERFACE"):
             patch.setenv(name, environment[name])
         yield
@@ -187,9 +167,9 @@ def reference(hemosim_cli, tmp_path_factory):
 
 
 def jobs(name, state="RUNNING,PENDING"):
-    return subprocess.check_output(
-        ["squeue", "-h", "-o%i", f"--name={name}", f"--states={state}"], text=True
-    ).split()
+    listing = subprocess.check_output(["squeue", "-h", "-o%i %j", f"--states={state}"], text=True)
+    rows = map(str.split, listing.splitlines())
+    return [number for number, whole_name in rows if whole_name.startswith(tuple(name.split(",")))]
 
 
 def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_path):
@@ -197,8 +177,8 @@ def test_a_study_survives_cancelled_and_expiring_workers(slurm, reference, tmp_p
     cluster = [*SLURM, "cluster.lifetime_s=10", "cluster.workers=1"]
     with subprocess.Popen([*HEMOSIM, "generate", *DATA, *cluster, f"out={out}"]) as driver:
         wait_for(lambda: list(out.glob(CHUNKS)))
-        (keys,) = out.glob(".hemosim/tls-*")
-        assert all(path.stat().st_mode & 0o077 == 0 for path in [keys, *keys.iterdir()])
+        keys = out / ".hemosim/contact"
+        assert all(path.stat().st_mode & 0o077 == 0 for path in [keys, keys / "key.pem"])
         subprocess.run(
             ["scancel", wait_for(lambda: jobs("hemosim-worker", "RUNNING"))[0]], check=True
         )
@@ -371,3 +351,52 @@ def test_waiting_in_the_queue_is_visible(slurm, hemosim_cli, tmp_path):
         finally:
             driver.terminate()
     assert driver.returncode == 130 and not jobs("hemosim-worker")
+
+
+def test_the_shell_and_the_working_directory_change_no_job(slurm, reference, tmp_path):
+    for name in ("hemosim.py", "surrogate.py", "uq/__init__.py", "workflows/__init__.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("raise SystemExit('the wrong package')")
+    shell = {
+        "SQUEUE_PARTITION": "gpu",
+        "SCANCEL_PARTITION": "gpu",
+        "SBATCH_PARTITION": "nowhere",
+        "SBATCH_MEM_PER_CPU": "900G",
+        "SBATCH_ARRAY_INX": "1-3",
+        "SBATCH_JOB_NAME": "mine",
+        "SBATCH_WAIT": "1",
+        "SBATCH_ACCOUNT": "a-default",  # we set none, so this one holds
+    }
+    show = "cluster.prologue=['echo account=$SLURM_JOB_ACCOUNT memory=$SLURM_MEM_PER_NODE']"
+    keys = [*DATA, *SLURM, "cluster.partition=debug", "cluster.memory=16G", show, "out=out"]
+    command = [sys.executable, "-P", "-m", "workflows", "submit", "generate", *keys]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | shell, check=True)
+    wait_for(lambda: not jobs("hemosim"))
+    assert contents(tmp_path / "out/dataset.zarr") == reference
+    logs = [path.read_text() for path in tmp_path.glob("out/.hemosim/logs/worker-*")]
+    assert len(logs) == 2
+    for log in logs:
+        assert "account=a-default memory=16384" in log and "Traceback" not in log
+
+
+def test_the_scheduler_and_its_workers_keep_to_their_host_and_ports(slurm, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        first = taken.getsockname()[1]
+        ports = dict.fromkeys(("scheduler_ports", "worker_ports"), f"{first}:{first + 20}")
+        cluster = SlurmSettings(interface="lo", scheduler_host="localhost", poll_s=0.5, **ports)
+        with (
+            open_session(ClusterCommandSettings(out=tmp_path, cluster=cluster)) as (folder, pool),
+            Progress(folder, "test", "tasks", 1) as progress,
+        ):
+            pool.run(Job([os.getpid], progress, lambda *_: progress.advance(1)))
+            addresses = [pool.client.scheduler.address, *pool.client.nthreads()]
+    used = [int(address.rpartition(":")[2]) for address in addresses]
+    assert len(used) == 2 and all(first < port <= first + 20 for port in used)
+    (log,) = tmp_path.glob(".hemosim/logs/*")
+    assert f"tls://localhost:{used[0]}" in log.read_text() and "Traceback" not in log.read_text()
+
+
+def test_a_driver_beyond_its_partitions_time_limit_is_refused(slurm, hemosim_cli, tmp_path):
+    keys = ["cluster.driver_partition=short", f"out={tmp_path}"]
+    error = hemosim_cli("submit", "generate", *keys, status=1).err
+    assert "can never start (PartitionTimeLimit)" in error and not jobs("hemosim-driver")

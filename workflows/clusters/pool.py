@@ -1,10 +1,12 @@
-"""What every cluster offers: running a stage's tasks as a Dask graph."""
+"""What every cluster offers: running a stage's tasks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
-import dask
+import numpy as np
+from numpy.typing import NDArray
 
 from workflows.progress import Progress
 
@@ -20,7 +22,7 @@ class Job:
     gpu       whether the tasks should go to GPUs, where there are any
     """
 
-    tasks: Sequence[Callable[[], Any]]
+    tasks: "Sequence[Callable[[], Any]] | Calls"
     progress: Progress
     finished: Callable[[int, Any], None]
     tick: Callable[[], None] = lambda: None
@@ -34,6 +36,15 @@ class Pool(Protocol):
         """The cores that each task may use when there are this many."""
 
 
-def graph(job: Job) -> list[Any]:
-    """A node for each task. Dask need not search a task's arguments for other nodes."""
-    return [dask.delayed(task, pure=False, traverse=False)() for task in job.tasks]
+@dataclass(frozen=True)
+class Calls:
+    """A task for each number, made when it is asked for, so that millions take no memory."""
+
+    function: Callable[[int], Any]
+    numbers: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: int) -> Callable[[], Any]:
+        return partial(self.function, int(self.numbers[index]))

@@ -1,12 +1,16 @@
 """Pools behind a Dask scheduler. Ours take TLS alone, and serve HTTP on loopback alone."""
 
 import logging
+import math
 import queue
+import socket
 import time
-from collections import deque
+import uuid
+import warnings
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Generic, Self, TypeVar
 
 import dask
@@ -15,17 +19,22 @@ from distributed.security import Security
 
 from hemosim.errors import HemosimError
 from workflows import logs
-from workflows.clusters import threads
-from workflows.clusters.pool import TICK_SECONDS, Job, graph
+from workflows.clusters import bundles
+from workflows.clusters.pool import TICK_SECONDS, Job
+from workflows.clusters.threads import local_cores, local_share, local_slots
 from workflows.folder import Folder
 from workflows.settings.groups import ProcessSettings, SchedulerSettings
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1:0"  # and any free port
-MOST_IN_FLIGHT = 20_000  # tasks that the scheduler holds; its memory and latency grow with them
-HANDOVER_SECONDS = 5.0  # for a finished task's small result to arrive
-CONNECT_SECONDS = 30.0
+LOOPBACK_HOST = "127.0.0.1"
+LOOPBACK = f"{LOOPBACK_HOST}:0"  # and any free port
+# Bundles that the scheduler holds, whose memory and latency grow with them. Chosen: one that runs and
+# one that waits for each thread, and a reserve for new workers and for a driver that waits on SLURM.
+IN_FLIGHT_EACH = 2
+IN_FLIGHT_RESERVE = 500
+REFILL_SHARE = 0.02  # of that room is filled at once, since each call has a cost; chosen
+CONNECT_SECONDS = 30.0  # Dask's own default
 DASK_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -34,21 +43,54 @@ DASK_SETTINGS = {
     # Dask's own setting makes the allocator return memory so eagerly that training halves in speed.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
 }
+DASHBOARD_SETTINGS = {
+    # Its pictures and styles, and not Dask's proxy to other ports or its pages of logs.
+    "distributed.scheduler.http.routes": ["distributed.http.statics"],
+    # Dask would let any web page in the user's browser read it. A tunnel may change the port.
+    "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": [
+        f"{LOOPBACK_HOST}:*",
+        "localhost:*",
+    ],
+}
 
+# The tasks of a bundle by their index, and what came of them.
+_Ended = tuple[range, bundles.Finished | Exception]
 ClusterT = TypeVar("ClusterT")
 
 
-def start_scheduler(security: Security, folder: Folder, **options: Any) -> LocalCluster:
-    return LocalCluster(
-        protocol="tls://",
-        security=security,
-        dashboard_address=LOOPBACK,
-        worker_dashboard_address=LOOPBACK,
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logs.dask_level(),
-        local_directory=str(folder.private / "scratch"),
-        **options,
-    )
+def start_scheduler(
+    security: Security, folder: Folder, dashboard_port: int | None, **options: Any
+) -> LocalCluster:
+    has_dashboard = dashboard_port is not None
+    if has_dashboard:
+        import_module("bokeh")  # Dask would go on without it, and serve no dashboard
+    with dask.config.set(DASHBOARD_SETTINGS if has_dashboard else {}):
+        local = LocalCluster(
+            protocol="tls://",
+            security=security,
+            dashboard_address=f"{LOOPBACK_HOST}:{dashboard_port or 0}",
+            scheduler_kwargs={"dashboard": has_dashboard},
+            silence_logs=logs.dask_level(),
+            local_directory=str(folder.private / "scratch"),
+            **options,
+        )
+    if has_dashboard:
+        link = f"http://{LOOPBACK_HOST}:{local.scheduler.http_server.port}/status"
+        print(f"Dashboard, on {socket.gethostname()}: {link}", flush=True)
+    return local
+
+
+async def _collect(future: Future, tasks: range, ended: queue.SimpleQueue[_Ended]) -> None:
+    """In the client's own thread, where Dask fetches the results that are ready in one call.
+
+    If a worker leaves before it hands a result over, this waits until another has made it again.
+    """
+    try:
+        ended.put((tasks, await future))
+    except Exception as error:
+        ended.put((tasks, error))
+    finally:
+        future.release()  # a result that is held would be computed again when its worker retires
 
 
 class SchedulerPool(Generic[ClusterT]):
@@ -58,6 +100,7 @@ class SchedulerPool(Generic[ClusterT]):
         self.cluster = cluster
         self.folder = folder
         self.closing = ExitStack()
+        self.threads_by_worker: dict[str, int] = {}  # as of the last tick
 
     @cached_property
     def client(self) -> Client:
@@ -87,68 +130,74 @@ class SchedulerPool(Generic[ClusterT]):
     def resources(self, job: Job) -> dict[str, int] | None:
         return None
 
-    def at_once(self, job: Job) -> int:
-        """The most tasks that the scheduler is given at a time."""
-        return MOST_IN_FLIGHT
+    def at_once(self, job: Job, threads: int) -> int:
+        """The most bundles that the scheduler is given at a time."""
+        return IN_FLIGHT_RESERVE + IN_FLIGHT_EACH * threads
 
     def cores_each(self, tasks: int) -> int:
         return 1
 
-    def workers(self) -> set[str]:
-        """The names of those that are connected."""
-        workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        return {str(worker["name"]) for worker in workers.values()}
+    def evidence_of(self, death: KilledWorker) -> str:
+        """What can be added to the message."""
+        return ""
 
     def run(self, job: Job) -> None:
-        if not job.tasks:
-            return
-        waiting = deque(enumerate(graph(job)))
-        running: dict[Future, int] = {}  # and the index of each one's task
-        ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
-        capacity = self.at_once(job)
+        total = len(job.tasks)
+        ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
+        pace = bundles.Pace()
+        sent = 0  # tasks
+        finished = 0  # tasks
+        in_flight = 0  # bundles
         next_check = 0.0
-        while waiting or running:
-            room = capacity - len(running)
-            if waiting and room > capacity // 100:  # in batches, since each call has a cost
-                batch = [waiting.popleft() for _ in range(min(room, len(waiting)))]
-                running |= self._submit(job, dict(batch), ended)
+        while finished < total:
             if time.monotonic() >= next_check:
                 job.tick()
                 self._check_scheduler()
-                self.supervise(job, len(waiting) + len(running))
+                self.threads_by_worker = self.client.nthreads()
+                threads = sum(self.threads_by_worker.values())
+                self.supervise(job, total - finished)
                 next_check = time.monotonic() + TICK_SECONDS
+            capacity = self.at_once(job, threads)
+            room = capacity - in_flight
+            if sent < total and room >= math.ceil(REFILL_SHARE * capacity):
+                size = 1 if job.gpu else pace.bundle_size(threads, total - finished)
+                starts = range(sent, total, size)[:room]
+                batch = [range(start, min(start + size, total)) for start in starts]
+                self._submit(job, batch, ended)
+                sent = batch[-1].stop
+                in_flight += len(batch)
             try:
-                future = ended.get(timeout=TICK_SECONDS)
-                summary = self._result(future)
+                tasks, outcome = ended.get(timeout=TICK_SECONDS)
             except queue.Empty:
                 continue
-            except TimeoutError:  # its worker left before handing it over, so it is run again
-                future.add_done_callback(ended.put)
-                continue
-            # A result that is held would be computed again when its worker retires.
-            future.release()
-            job.finished(running.pop(future), summary)
+            if isinstance(outcome, Exception):
+                raise self._explained(outcome) from None
+            in_flight -= 1
+            finished += len(tasks)
+            pace.note(outcome)
+            for index, summary in zip(tasks, outcome.summaries, strict=True):
+                job.finished(index, summary)
 
-    def _submit(
-        self, job: Job, nodes: dict[int, Any], ended: queue.SimpleQueue[Future]
-    ) -> dict[Future, int]:
-        """`nodes` go by their task's index. Each future is put in `ended` when it ends."""
-        futures = self.client.compute(
-            list(nodes.values()), resources=self.resources(job), optimize_graph=False
-        )
-        for future in futures:
-            future.add_done_callback(ended.put)
-        return dict(zip(futures, nodes, strict=True))
+    def _submit(self, job: Job, batch: list[range], ended: queue.SimpleQueue[_Ended]) -> None:
+        packed = [bundles.pack([job.tasks[index] for index in tasks]) for tasks in batch]
+        # The dashboard groups tasks by what comes before the dash.
+        keys = [f"{job.progress.stage}-{uuid.uuid4().hex}" for _ in batch]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = self.client.map(bundles.run, packed, key=keys, resources=self.resources(job))
+        for future, tasks in zip(futures, batch, strict=True):
+            self.client.loop.add_callback(_collect, future, tasks, ended)
 
-    def _result(self, future: Future) -> object:
-        try:
-            return future.result(timeout=HANDOVER_SECONDS)
-        except KilledWorker:
-            cause = "one task keeps killing its workers; give them more memory"
-        except CancelledError:
+    def _explained(self, error: Exception) -> Exception:
+        if isinstance(error, KilledWorker):
+            return HemosimError(
+                "cluster: workers keep dying under one task. They may lack memory or time, or run "
+                f"another installation of hemosim{self.evidence_of(error)}"
+            )
+        if isinstance(error, CancelledError):
             self._check_scheduler()
-            cause = "the scheduler dropped our tasks; run again to resume"
-        raise HemosimError(f"cluster: {cause}")
+            return HemosimError("cluster: the scheduler dropped our tasks; run again to resume")
+        return error
 
     def _check_scheduler(self) -> None:
         if self.client.status != "running":
@@ -164,7 +213,7 @@ class ExternalWorkers(SchedulerPool[ClusterT]):
     alone_since: float | None = None
 
     def supervise(self, job: Job, left: int) -> None:
-        workers = len(self.workers())
+        workers = len(self.threads_by_worker)
         job.progress.show(f"{workers} workers" if workers else "waiting for workers")
         if workers:
             self.alone_since = None
@@ -182,19 +231,20 @@ class Processes(ExternalWorkers[ProcessSettings]):
     def connect(self) -> Client:
         security = Security.temporary()
         options = {
-            "n_workers": threads.local_cores(self.cluster),
+            "n_workers": local_cores(self.cluster),
             "threads_per_worker": 1,
             "memory_limit": 0,  # Dask would pause or kill a worker for the memory of its one task
-            "host": "127.0.0.1",
+            "host": LOOPBACK_HOST,
         }
-        local = self.closing.enter_context(start_scheduler(security, self.folder, **options))
+        local = start_scheduler(security, self.folder, self.cluster.dashboard_port, **options)
+        self.closing.enter_context(local)
         return Client(local, security=security, set_as_default=False)
 
-    def at_once(self, job: Job) -> int:
-        return threads.local_slots(self.cluster, gpu=True) if job.gpu else MOST_IN_FLIGHT
+    def at_once(self, job: Job, threads: int) -> int:
+        return local_slots(self.cluster, gpu=True) if job.gpu else super().at_once(job, threads)
 
     def cores_each(self, tasks: int) -> int:
-        return threads.local_share(self.cluster, tasks)
+        return local_share(self.cluster, tasks)
 
 
 class ExistingScheduler(ExternalWorkers[SchedulerSettings]):

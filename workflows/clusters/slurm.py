@@ -7,82 +7,106 @@ and only logs a job that sbatch refuses.
 
 import logging
 import math
-import os
-import shutil
-import tempfile
+import socket
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from typing import Any
 
-from distributed import Client
+from distributed import Client, KilledWorker, LocalCluster
 from distributed.security import Security
+from distributed.utils import get_ip_interface
 
 from hemosim.errors import HemosimError
-from workflows.clusters import remote
+from workflows import nfs
+from workflows.clusters import contact, remote
+from workflows.clusters.job_request import request_of
 from workflows.clusters.pool import Job
-from workflows.clusters.slurm_commands import SlurmRefusal, call, log_option
-from workflows.clusters.worker_job import TLS_FILES, worker_script
+from workflows.clusters.slurm_commands import SlurmRefusal
+from workflows.clusters.slurm_queue import WORKER_KINDS, Kind, Queue, QueuedJob, describe_waiting
+from workflows.clusters.worker_job import job_number, worker_script
 from workflows.folder import Folder
+from workflows.interrupts import HandOver
 from workflows.settings.groups import SlurmSettings
-
-FALSE_STARTS = 3  # jobs in a row, beyond one full pool, that may end without connecting
-IDLE_GENERATIONS = 8  # pools of workers that may come and go with nothing to show
-PATIENCE_S = 600  # with a controller that does not answer
-
-
-# Reasons in squeue's listing that waiting does not cure.
-HOPELESS_REASONS = ("PartitionTimeLimit", "PartitionConfig", "InvalidAccount", "InvalidQOS")
-LOG_LINES = 5  # quoted in an error
+from workflows.settings.values import port_range
 
 log = logging.getLogger(__name__)
 
+# All are chosen.
+FALSE_STARTS = 3  # jobs in a row, beyond one full pool, that may end without connecting
+IDLE_GENERATIONS = 8  # pools of workers that may come and go with nothing to show
+PATIENCE_S = 600  # with a controller that does not answer, or takes no job, while we have no worker
+SUBMITTING_SECONDS = 1.0  # at a stretch, since no result is collected meanwhile
+LEAVING_SECONDS = 5.0  # for workers to close, before their jobs are cancelled
+LEAVING_POLL_SECONDS = 0.3
+CANCEL_TRIES = 3
+LOG_LINES = 5  # quoted in an error
+EVERY_ADDRESS = "0.0.0.0"
 
-@dataclass
-class _Worker:
-    """One job, as squeue last listed it. `reason` is why it waits."""
 
-    name: str
-    gpu: bool
-    state: str = "PENDING"
-    reason: str = ""
-    connected: bool = False
+def _free_port(host: str, ports: str | None) -> int:
+    if ports is None:
+        return 0  # any
+    for port in port_range(ports):
+        with suppress(OSError), socket.create_server((host, port)):
+            return port
+    raise HemosimError(f"cluster.scheduler_ports: none of {ports} is free on this node")
 
 
 class SlurmWorkers(remote.SchedulerPool[SlurmSettings]):
     def __init__(self, cluster: SlurmSettings, folder: Folder) -> None:
         super().__init__(cluster, folder)
-        self.jobs: dict[str, _Worker] = {}  # by SLURM's job number
-        self.submitted = 0
+        self.queue = Queue(folder)
+        self.scripts = {kind: worker_script(cluster, kind, folder) for kind in WORKER_KINDS}
+        self.scheduler: Any = None
+        self.jobs: list[QueuedJob] = []  # as last listed, oldest first
+        self.ever_connected: set[int] = set()  # by job number
         self.false_starts = 0  # jobs in a row that ended without connecting
         self.ended_idle = 0  # jobs that ended since any task last finished
         self.last_progress = (0, 0)  # of which stage, and how far
-        self.polled_at = 0.0
-        self.answered_at = time.monotonic()
+        self.kind: Kind | None = None  # of the jobs that the stage needs
+        self.next_poll = 0.0
+        self.served_at = time.monotonic()  # when SLURM last did all that it was asked
+        self.staffed_at = time.monotonic()  # when there last was a worker
+        contact.withdraw(folder)
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            contact.withdraw(self.folder)
+            self._dismiss_workers(await_jobs=exception[1] is None)
+        finally:
+            # Also if no task ran: the driver before this one may have left jobs waiting.
+            self._cancel_all(keep_waiting=isinstance(exception[1], HandOver))
+            super().__exit__(*exception)
 
     def cores_each(self, tasks: int) -> int:
         return self.cluster.cores if tasks == 1 else 1
 
     def connect(self) -> Client:
         self.folder.logs.mkdir(exist_ok=True)
-        for stale in self.folder.private.glob("tls-*"):
-            shutil.rmtree(stale)
-        # mkdtemp makes a folder that only its owner can enter.
-        self.credentials = Path(tempfile.mkdtemp(prefix="tls-", dir=self.folder.private))
-        self.closing.callback(shutil.rmtree, self.credentials, ignore_errors=True)
         security = Security.temporary()
-        for option, file in TLS_FILES.items():
-            (self.credentials / file).touch(mode=0o600)
-            (self.credentials / file).write_text(security.get_tls_config_for_role("worker")[option])
-        # Workers on other nodes must reach it. Only those with the credentials are let in.
-        interface = self.cluster.interface
-        place = {"interface": interface} if interface else {"host": "0.0.0.0"}
+        local = self.closing.enter_context(self._start_scheduler(security))
+        self.scheduler = local.scheduler
+        address = self.scheduler.address
+        if self.cluster.scheduler_host:
+            node = socket.gethostname().partition(".")[0]
+            host = self.cluster.scheduler_host.replace("{node}", node)
+            address = f"tls://{host}:{self.scheduler.port}"
+        credentials = security.get_tls_config_for_role("worker")
+        self.closing.enter_context(contact.published(self.folder, address, credentials))
+        return Client(local, security=security, set_as_default=False)
+
+    def _start_scheduler(self, security: Security) -> LocalCluster:
+        """Workers on other nodes must reach it. Only those with the credentials are let in."""
+        interface = request_of(self.cluster, "driver").interface
         try:
-            scheduler = remote.start_scheduler(security, self.folder, n_workers=0, **place)
-        except (ValueError, RuntimeError) as error:
-            raise HemosimError(f"cluster.interface: {error}") from None
-        self.closing.enter_context(scheduler)
-        self.closing.callback(lambda: self._cancel(list(self.jobs)))
-        return Client(scheduler, security=security, set_as_default=False)
+            host = get_ip_interface(interface) if interface else EVERY_ADDRESS
+        except ValueError as error:
+            key = "driver_interface" if self.cluster.driver_interface else "interface"
+            raise HemosimError(f"cluster.{key}: {error}") from None
+        port = _free_port(host, self.cluster.scheduler_ports)
+        place = {"host": host, "scheduler_port": port}
+        dashboard_port = self.cluster.dashboard_port
+        return remote.start_scheduler(security, self.folder, dashboard_port, n_workers=0, **place)
 
     def _on_gpus(self, job: Job) -> bool:
         return job.gpu and self.cluster.gpu_partition is not None
@@ -90,106 +114,163 @@ class SlurmWorkers(remote.SchedulerPool[SlurmSettings]):
     def resources(self, job: Job) -> dict[str, int] | None:
         return {"GPU": 1} if self._on_gpus(job) else None
 
+    def _workers(self) -> dict[int, Any]:
+        """The scheduler's state of each connected worker, by its job's number."""
+        workers = dict.copy(self.scheduler.workers)  # at one stroke, as its thread goes on
+        return {job_number(worker.name): worker for worker in workers.values()}
+
+    def run(self, job: Job) -> None:
+        self.served_at = time.monotonic()
+        self.staffed_at = time.monotonic()
+        super().run(job)
+
     def supervise(self, job: Job, left: int) -> None:
-        connected = self.workers()
-        self._note_signs_of_life(job, connected)
-        gpu = self._on_gpus(job)
-        self._cancel([number for number, worker in self.jobs.items() if worker.gpu != gpu])
-        if self.jobs and time.monotonic() - self.polled_at < self.cluster.poll_s:
+        workers = self._workers()
+        self._note_signs_of_life(job, set(workers))
+        kind: Kind = "gpu" if self._on_gpus(job) else "worker"
+        if kind == self.kind and time.monotonic() < self.next_poll:
             return
-        self.polled_at = time.monotonic()
-        most_jobs = self.cluster.gpu_workers if gpu else self.cluster.workers
-        tasks_each = self.cluster.trials_per_gpu if gpu else self.cluster.cores
-        notes = [f"{len(connected)} workers"]
+        self.kind = kind
+        self.next_poll = time.monotonic() + self.cluster.poll_s
+        most_jobs = self.cluster.gpu_workers if kind == "gpu" else self.cluster.workers
+        tasks_each = self.cluster.trials_per_gpu if kind == "gpu" else self.cluster.cores
+        wanted = min(most_jobs, math.ceil(left / tasks_each))
+        trouble = ""
         try:
-            self._poll(most_jobs)
-            self._resize(min(most_jobs, math.ceil(left / tasks_each)), gpu)
+            self._poll(kind, most_jobs)
+            self._shrink(wanted, most_jobs)
+            self._grow(wanted, kind)
+            self.served_at = time.monotonic()
         except SlurmRefusal as refusal:
             # A limit on jobs, or a busy controller, need not stop the jobs that we have.
-            may_recover = self.jobs and time.monotonic() - self.answered_at < PATIENCE_S
-            if not (connected or may_recover):
+            out_of_patience = time.monotonic() - self.served_at > PATIENCE_S
+            if not workers and (out_of_patience or not (self.jobs or refusal.may_pass)):
                 raise
-            notes.append(str(refusal).splitlines()[-1])
-        job.progress.show(", ".join(notes + self._queue_notes()))
+            trouble = str(refusal).splitlines()[-1]
+        notes = [f"{len(workers)} workers", trouble, describe_waiting(self.jobs)]
+        job.progress.show(", ".join(filter(None, notes)))
+        self._check_patience()
 
-    def _note_signs_of_life(self, job: Job, connected: set[str]) -> None:
-        for worker in self.jobs.values():
-            if worker.name in connected and not worker.connected:
-                worker.connected = True
-                self.false_starts = 0
+    def _note_signs_of_life(self, job: Job, connected: set[int]) -> None:
+        if connected:
+            self.staffed_at = time.monotonic()
+        if not connected <= self.ever_connected:
+            self.ever_connected |= connected
+            self.false_starts = 0
         progress = (id(job), job.progress.done)
         if progress != self.last_progress:
             self.last_progress = progress
             self.ended_idle = 0
 
-    def _queue_notes(self) -> list[str]:
-        pending = [worker for worker in self.jobs.values() if worker.state == "PENDING"]
-        if not pending:
-            return []
-        reasons = sorted({worker.reason for worker in pending} - {"", "None"})
-        why = f" ({', '.join(reasons)})" if reasons else ""
-        return [f"{len(pending)} jobs waiting in the queue{why}"]
+    def _check_patience(self) -> None:
+        if time.monotonic() - self.staffed_at > self.cluster.patience_s:
+            raise HemosimError(
+                f"cluster.patience_s: no worker has started in {self.cluster.patience_s:g} s; "
+                f"{describe_waiting(self.jobs) or 'no job is waiting'}"
+            )
 
-    def _poll(self, most_jobs: int) -> None:
+    def _poll(self, kind: Kind, most_jobs: int) -> None:
         """Bring `jobs` up to date with the queue."""
-        if not self.jobs:
-            return
-        user = f"--user={os.getuid()}"
-        listing = call("squeue", "--all", "--noheader", user, "--format=%i|%T|%r")
-        self.answered_at = time.monotonic()
-        rows = [line.split("|", 2) for line in listing.splitlines()]
-        states = {number: state_and_reason for number, *state_and_reason in rows}
-        for number, worker in list(self.jobs.items()):
-            if number not in states or states[number][0] == "COMPLETING":
-                self._note_ended(number, most_jobs)
-                continue
-            worker.state, worker.reason = states[number]
-            if worker.reason.startswith(HOPELESS_REASONS):
-                raise HemosimError(f"cluster: job {number} can never start: {worker.reason}")
+        listed = self.queue.jobs(*WORKER_KINDS)
+        name = self.queue.name(kind, self.scripts[kind])
+        still_there = set(listed)
+        ended = [job for job in self.jobs if job not in still_there]
+        self.jobs = [job for job in listed if job.name == name]
+        if self.jobs:  # a full queue of ours may wait long, while a limit refuses more
+            self.served_at = time.monotonic()
+        for job in ended:
+            self._note_ended(job, most_jobs)
+        # Those of another stage, or of a driver with other settings.
+        self._cancel([job for job in listed if job.name != name])
+        for job in self.jobs:
+            if job.can_never_start:
+                raise HemosimError(f"cluster: {job.hopeless_message}")
 
-    def _note_ended(self, number: str, most_jobs: int) -> None:
-        worker = self.jobs.pop(number)
-        log.info("Job %s has ended", number)
-        self.false_starts += not worker.connected
+    def _note_ended(self, job: QueuedJob, most_jobs: int) -> None:
+        log.info("Job %s has ended", job.number)
+        self._forget_worker(job)
+        self.false_starts += job.number not in self.ever_connected
         self.ended_idle += 1
         if self.false_starts >= most_jobs + FALSE_STARTS:
             raise HemosimError(
-                f"cluster: worker jobs end without connecting. {self._log_tail(number)}"
+                f"cluster: worker jobs end without connecting. {self._log_tail(job.number)}"
             )
         if self.ended_idle > IDLE_GENERATIONS * most_jobs:
             raise HemosimError(
-                "cluster: workers keep ending before any task finishes; raise cluster.walltime "
-                "or cluster.memory"
+                "cluster: workers keep ending before any task finishes, as with too little "
+                f"walltime or memory. {self._log_tail(job.number)}"
             )
 
-    def _log_tail(self, number: str) -> str:
+    def _forget_worker(self, job: QueuedJob) -> None:
+        """A lost node closes no connection, and Dask would wait five minutes for its tasks."""
+        if worker := self._workers().get(job.number):
+            self.client.sync(self.scheduler.remove_worker, worker.address, stimulus_id="job-ended")
+
+    def evidence_of(self, death: KilledWorker) -> str:
+        return f". {self._log_tail(job_number(death.last_worker.name))}"
+
+    def _log_tail(self, number: int) -> str:
+        nfs.refresh(self.folder.logs)
         path = self.folder.logs / f"worker-{number}.log"
         text = path.read_text(errors="replace") if path.exists() else "(it is missing)"
         return "\n".join([f"The end of {path}:", *text.splitlines()[-LOG_LINES:]])
 
-    def _resize(self, wanted: int, gpu: bool) -> None:
-        if len(self.jobs) > wanted:
-            busy = {address for address, tasks in self.client.processing().items() if tasks}
-            workers = self.client.scheduler_info(n_workers=-1)["workers"]
-            names = {str(worker["name"]) for address, worker in workers.items() if address in busy}
-            spare = [number for number, worker in self.jobs.items() if worker.name not in names]
-            # Jobs that still wait in the queue go first.
-            spare.sort(key=lambda number: self.jobs[number].connected)
-            self._cancel(spare[: len(self.jobs) - wanted])
-        while len(self.jobs) < wanted:
-            self.submitted += 1
-            worker = _Worker(f"hemosim-{self.submitted}", gpu)
-            script = worker_script(
-                self.cluster, self.client.scheduler.address, worker.name, self.credentials, gpu
-            )
-            answer = call("sbatch", "--parsable", log_option(self.folder, "worker"), script=script)
-            self.answered_at = time.monotonic()
-            number = answer.strip().split(";")[0]  # a cluster's name may follow it
-            self.jobs[number] = worker
-            log.info("Submitted job %s as %s", number, worker.name)
+    def _shrink(self, wanted: int, most_jobs: int) -> None:
+        """Jobs that wait cost nothing, and keep their place in the queue for the next stage."""
+        workers = self._workers()
+        youngest_first = self.jobs[::-1]
+        waiting = [job for job in youngest_first if job.waits]
+        running = [job for job in youngest_first if not job.waits]
+        starting = [job for job in running if job.number not in workers]
+        connected = [job for job in running if job.number in workers]
+        idle = [job for job in connected if not workers[job.number].processing]
+        spare = (starting + idle)[: max(len(running) - wanted, 0)]
+        too_many = len(self.jobs) - len(spare) - most_jobs
+        self._cancel(spare + waiting[: max(too_many, 0)])
 
-    def _cancel(self, numbers: list[str]) -> None:
-        if numbers:
-            call("scancel", "--quiet", *numbers)
-        for number in numbers:
-            del self.jobs[number]
+    def _grow(self, wanted: int, kind: Kind) -> None:
+        deadline = time.monotonic() + SUBMITTING_SECONDS
+        while len(self.jobs) < wanted and time.monotonic() < deadline:
+            job = self.queue.submit(kind, self.scripts[kind])
+            self.jobs.append(job)
+            log.info("Submitted job %s", job.number)
+        if len(self.jobs) < wanted:
+            self.next_poll = min(self.next_poll, time.monotonic() + SUBMITTING_SECONDS)
+
+    def _cancel(self, jobs: list[QueuedJob]) -> None:
+        self.queue.cancel(jobs)
+        cancelled = set(jobs)
+        self.jobs = [job for job in self.jobs if job not in cancelled]
+
+    def _dismiss_workers(self, await_jobs: bool) -> None:
+        """A worker whose scheduler goes first fills its log with tracebacks.
+
+        With `await_jobs`, theirs get the time to end as completed, and not as cancelled.
+        """
+        if self.scheduler is None:
+            return
+        dismissed = self._workers()
+        for worker in dismissed.values():
+            self.scheduler.loop.add_callback(self.scheduler.close_worker, worker.address)
+
+        def have_left() -> bool:
+            if dismissed.keys() & self._workers().keys():
+                return False
+            jobs = self.queue.jobs(*WORKER_KINDS) if await_jobs and dismissed else []
+            return not any(job.number in dismissed for job in jobs)
+
+        deadline = time.monotonic() + LEAVING_SECONDS
+        with suppress(SlurmRefusal):
+            while not have_left() and time.monotonic() < deadline:
+                time.sleep(LEAVING_POLL_SECONDS)
+
+    def _cancel_all(self, keep_waiting: bool) -> None:
+        """Never raises, which would hide what ended the run."""
+        for _ in range(CANCEL_TRIES):
+            try:
+                jobs = self.queue.jobs(*WORKER_KINDS)
+                return self._cancel([job for job in jobs if not (keep_waiting and job.waits)])
+            except HemosimError as error:
+                cause = str(error)
+        if self.jobs:
+            log.warning("Jobs may be left, which end when they find no driver: %s", cause)

@@ -1,47 +1,66 @@
-"""Calling SLURM's own commands, and what every job script shares."""
+"""Calling SLURM's own commands, whatever the shell has set for them."""
 
 import logging
 import os
+import re
 import shutil
 import subprocess
 
 from hemosim.errors import HemosimError
-from workflows.folder import Folder
-from workflows.settings.groups import SlurmSettings
 
 log = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 60.0  # chosen: six times SLURM's default MessageTimeout
+# These say which cluster to talk to; the other SLURM_ variables describe the job that we are in.
+KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
+# From the commands' manuals. SQUEUE_ and SCANCEL_ variables would hide our jobs from them. The three
+# of sbatch would make it wait for the job, multiply it, or split its log; the rest stay as defaults.
+DROPPED = ("SLURM_", "SQUEUE_", "SCANCEL_", "SBATCH_WAIT=", "SBATCH_ARRAY_INX=", "SBATCH_ERROR=")
+# In SLURM 22.05's own words.
+SUBMIT_LIMIT = re.compile(r"(Max|Grp)SubmitJob")
+BUSY_CONTROLLER = re.compile(
+    "timed out|Unable to contact slurm controller|Communication connection failure|Zero Bytes"
+    "|temporarily|try again|standby mode"
+)
 
 
 class SlurmRefusal(HemosimError):
     """A SLURM command failed. The message is its own."""
 
+    @property
+    def is_timeout(self) -> bool:
+        """If so, the controller may have done what it was asked all the same."""
+        return bool(BUSY_CONTROLLER.search(str(self)))
 
-def call(*command: str, script: str | None = None) -> str:
-    """Run a SLURM command, as from a login shell: a driver job's settings must not leak into others."""
-    if not shutil.which(command[0]):
-        raise HemosimError(
-            f"cluster: {command[0]} is not installed here; is this a SLURM login node?"
-        )
-    # These say which cluster to talk to; the other SLURM_ variables describe the job that we are in.
-    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
-    environment = {
+    @property
+    def may_pass(self) -> bool:
+        return self.is_timeout or bool(SUBMIT_LIMIT.search(str(self)))
+
+
+def _environment() -> dict[str, str]:
+    return {
         name: value
         for name, value in os.environ.items()
-        if name in kept or not name.startswith("SLURM_")
+        if name in KEPT or not f"{name}=".startswith(DROPPED)
     }
-    log.debug("Calling %s", " ".join(command))
-    done = subprocess.run(command, input=script, capture_output=True, text=True, env=environment)
-    if done.returncode:
-        raise SlurmRefusal(
-            done.stderr.strip() or f"{command[0]} failed with status {done.returncode}"
+
+
+def call(program: str, *arguments: str, script: str = "") -> str:
+    """What it prints."""
+    if not shutil.which(program):
+        raise HemosimError(f"cluster: {program} is not installed here; is this a SLURM login node?")
+    log.debug("Calling %s %s", program, " ".join(arguments))
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            input=script,
+            capture_output=True,
+            errors="surrogateescape",  # a path, or the name of another job, may be any bytes
+            env=_environment(),
+            timeout=ANSWER_SECONDS,
         )
+    except subprocess.TimeoutExpired:
+        raise SlurmRefusal(f"{program} timed out after {ANSWER_SECONDS:g} s") from None
+    if done.returncode:
+        raise SlurmRefusal(done.stderr.strip() or f"{program} failed with status {done.returncode}")
     return done.stdout
-
-
-def log_option(folder: Folder, name: str) -> str:
-    """On the command line, where a path needs no quoting but for sbatch's own % patterns."""
-    return f"--output={str(folder.logs).replace('%', '%%')}/{name}-%j.log"
-
-
-def prologue(cluster: SlurmSettings) -> list[str]:
-    return [*(f"module load {module}" for module in cluster.modules), *cluster.prologue]

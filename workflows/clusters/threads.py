@@ -3,14 +3,18 @@
 import os
 import sys
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import dask
 from dask.callbacks import Callback
 
-from workflows.clusters.pool import TICK_SECONDS, Job, graph
+from workflows.clusters.pool import TICK_SECONDS, Job
 from workflows.settings.groups import LocalSettings
+
+# Tasks in one graph, whose memory grows with them. Chosen: threads idle only at the end of each.
+GRAPH_TASKS = 4096
 
 
 def local_cores(cluster: LocalSettings) -> int:
@@ -33,6 +37,11 @@ def local_slots(cluster: LocalSettings, gpu: bool) -> int:
     return local_cores(cluster)
 
 
+def _node(task: Callable[[], Any]) -> Any:
+    """Dask need not search a task's arguments for other nodes."""
+    return dask.delayed(task, pure=False, traverse=False)()
+
+
 class Threads:
     def __init__(self, cluster: LocalSettings) -> None:
         self.cluster = cluster
@@ -45,14 +54,13 @@ class Threads:
     def run(self, job: Job) -> None:
         if not job.tasks:
             return
-        nodes = graph(job)
         over = threading.Event()
         reporting = threading.Lock()  # the job hears from one thread at a time
-        index = {node.key: i for i, node in enumerate(nodes)}
+        index: dict[Hashable, int] = {}  # of each node's task
 
         def finished(key: Hashable, summary: object, *_: object) -> None:
             with reporting:
-                job.finished(index[key], summary)
+                job.finished(index.pop(key), summary)
 
         def tick() -> None:
             while not over.wait(TICK_SECONDS):
@@ -62,8 +70,12 @@ class Threads:
         threading.Thread(target=tick, daemon=True).start()
         threads = ThreadPoolExecutor(local_slots(self.cluster, job.gpu))
         try:
-            with Callback(posttask=finished):
-                dask.compute(*nodes, scheduler="threads", pool=threads, optimize_graph=False)
+            for first in range(0, len(job.tasks), GRAPH_TASKS):
+                numbers = range(len(job.tasks))[first : first + GRAPH_TASKS]
+                nodes = [_node(job.tasks[number]) for number in numbers]
+                index.update(zip((node.key for node in nodes), numbers, strict=True))
+                with Callback(posttask=finished):
+                    dask.compute(*nodes, scheduler="threads", pool=threads, optimize_graph=False)
         finally:
             with reporting:
                 over.set()

@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
-from hemosim.errors import InputError
+from hemosim.errors import HemosimError, InputError
 from workflows import progress, store
 from workflows.campaign import describe, fate_of_rejected
+from workflows.clusters.slurm_queue import KINDS, Queue, describe_waiting
 from workflows.folder import Folder
 from workflows.progress import StageState
 from workflows.settings.commands import CommandSettings
@@ -59,6 +60,25 @@ def _data_set_lines(data: store.Store, saved: StageState | None, running: bool) 
     return lines
 
 
+def _queue_lines(folder: Folder) -> list[str]:
+    """None for a folder that has never had a job."""
+    try:
+        queue = Queue(folder)
+        jobs = queue.jobs(*KINDS)
+    except HemosimError as error:
+        return [f"{'queue':9}unknown: {str(error).splitlines()[-1].removeprefix('cluster: ')}"]
+    parts = []
+    for kind in KINDS:
+        own = [job for job in jobs if job.name.startswith(queue.prefix(kind))]
+        running = sum(not job.waits for job in own)
+        states = [f"{running} running" if running else "", describe_waiting(own)]
+        label = f"driver (job {own[0].number})" if own and kind == "driver" else f"{kind} jobs"
+        if own:
+            parts.append(f"{label}: {', '.join(filter(None, states))}")
+    parts += [job.hopeless_message for job in jobs if job.can_never_start][:1]
+    return [f"{'queue':9}{part}" for part in parts or ["no jobs"]] if queue.was_used else []
+
+
 def main(settings: CommandSettings) -> None:
     folder = Folder(settings.out)
     has_data = (folder.path / store.NAME).exists()
@@ -66,6 +86,8 @@ def main(settings: CommandSettings) -> None:
         raise InputError(f"out: no run of hemosim in {folder.path}")
     running = folder.has_driver()
     print(f"{folder.path}: {'a driver is at work' if running else 'no driver is running'}")
+    for line in _queue_lines(folder):
+        print(line)
     data = store.Store(folder.path / store.NAME) if has_data else None
     trainable = data and data.experiment.get("simulator") == store.CIRCULATION
     for stage in STAGES:

@@ -1,11 +1,15 @@
 """`hemosim submit`: the driver as a SLURM job, which hands over to another before its time is up."""
 
 import shlex
+from contextlib import suppress
 
-from hemosim.errors import InputError
+from hemosim.errors import HemosimError, InputError
 from hemosim.io.atomic import write_text
-from workflows.clusters import slurm_commands, worker_job
+from workflows.clusters import succession
 from workflows.clusters.driver_job import driver_script, script_path
+from workflows.clusters.slurm_commands import SlurmRefusal
+from workflows.clusters.slurm_queue import Queue
+from workflows.clusters.worker_job import worker_script
 from workflows.folder import Folder
 from workflows.settings.commands import ClusterCommandSettings
 from workflows.settings.groups import SlurmSettings
@@ -13,12 +17,28 @@ from workflows.settings.groups import SlurmSettings
 
 def _print_scripts(driver: str, cluster: SlurmSettings, folder: Folder) -> None:
     print(f"# The driver\n{driver}")
-    credentials = folder.private / "tls-RANDOM"
-    for gpu in (False, True) if cluster.gpu_partition else (False,):
-        worker = worker_job.worker_script(
-            cluster, "tls://DRIVER:PORT", "hemosim-1", credentials, gpu
+    print(f"# Each CPU worker\n{worker_script(cluster, 'worker', folder)}")
+    if cluster.gpu_partition:
+        print(f"# Each GPU worker\n{worker_script(cluster, 'gpu', folder)}")
+
+
+def _prepare(script: str, folder: Folder) -> Queue:
+    queue = Queue(folder)
+    if queued := queue.jobs("driver"):
+        raise HemosimError(
+            f"out: job {queued[0].number} is already submitted for {folder.path}; scancel it first"
         )
-        print(f"# Each {'GPU' if gpu else 'CPU'} worker\n{worker}")
+    folder.logs.mkdir(exist_ok=True)
+    write_text(script_path(folder), script)
+    return queue
+
+
+def _check_can_start(queue: Queue) -> None:
+    """SLURM accepts many a job that it will never run. `status` looks again later."""
+    with suppress(SlurmRefusal):
+        if hopeless := [job for job in queue.jobs("driver") if job.can_never_start]:
+            queue.cancel(hopeless)
+            raise HemosimError(f"cluster: the driver's {hopeless[0].hopeless_message}")
 
 
 def main(settings: ClusterCommandSettings, arguments: list[str], dry_run: bool) -> None:
@@ -31,9 +51,9 @@ def main(settings: ClusterCommandSettings, arguments: list[str], dry_run: bool) 
     if dry_run:
         return _print_scripts(script, cluster, folder)
     with folder.driven(settings.confidential):
-        folder.logs.mkdir(exist_ok=True)
-        write_text(script_path(folder), script)
-    log = slurm_commands.log_option(folder, "driver")
-    number = slurm_commands.call("sbatch", "--parsable", log, str(script_path(folder))).strip()
-    print(f"Submitted job {number}. Logs: {folder.logs}")
+        queue = _prepare(script, folder)
+    job = succession.submit_first(queue)
+    _check_can_start(queue)
+    where = f" on {job.cluster}" if job.cluster else ""
+    print(f"Submitted job {job.number}{where}. Logs: {folder.logs}")
     print(f"Follow it with: hemosim status {shlex.quote(f'out={folder.path}')}")

@@ -9,7 +9,11 @@ from workflows.settings.values import (
     Batch,
     Depth,
     ExistingPath,
+    Host,
     Memory,
+    Port,
+    Ports,
+    SbatchOption,
     Settings,
     Walltime,
     Width,
@@ -18,6 +22,8 @@ from workflows.settings.values import (
 )
 
 TRIALS_PER_GPU = 4  # our networks are small, and one alone leaves a GPU mostly idle
+WEEK_SECONDS = 7 * 24 * 3600
+_DASHBOARD = "serve Dask's dashboard on this port of loopback; 0 takes any"
 
 
 class LocalSettings(Settings):
@@ -31,6 +37,7 @@ class ThreadSettings(LocalSettings):
 
 class ProcessSettings(LocalSettings):
     kind: Literal["processes"] = "processes"
+    dashboard_port: Port | None = key(None, _DASHBOARD)
 
 
 class SchedulerSettings(Settings):
@@ -51,7 +58,7 @@ class SlurmSettings(Settings):
     )
     workers: Workers = key(2, "the most worker jobs at once")
     cores: PositiveInt = key(1, "tasks at once in each")
-    memory: Memory = "4GB"
+    memory: Memory | None = key("4GB", "of each; null where a site forbids --mem")
     walltime: Walltime = "01:00:00"
     lifetime_s: PositiveFloat | None = key(
         None, "a worker retires after this; by default 90 % of the walltime"
@@ -61,17 +68,32 @@ class SlurmSettings(Settings):
     interface: Word | None = key(
         "${oc.env:HEMOSIM_INTERFACE,null}", "the network that scheduler and workers use, like ib0"
     )
+    scheduler_host: Host | None = key(
+        None, "the name by which workers reach the driver; {node} stands for its node's"
+    )
+    scheduler_ports: Ports | None = key(None, "like 8786 or 9000:9100; by default any")
+    worker_ports: Ports | None = key(None, "likewise, on which the scheduler reaches workers")
     modules: list[Word] = []
     prologue: list[str] = key([], "shell lines, run before a worker or driver starts")
-    sbatch_options: list[Annotated[str, Field(pattern=r"^-[^\n\r]*$")]] = key([], "like --qos=long")
+    sbatch_options: list[SbatchOption] = key([], "like --qos=long")
     gpu_partition: Word | None = key(None, "training and search go here")
     gpu_gres: Word | None = "gpu:1"
     gpu_workers: Workers = 1
-    gpu_memory: Memory = "8GB"
+    gpu_memory: Memory | None = "8GB"
+    gpu_walltime: Walltime | None = key(None, "this and the next three: by default as for CPUs")
+    gpu_account: Word | None = None
+    gpu_interface: Word | None = None
+    gpu_sbatch_options: list[SbatchOption] | None = None
     trials_per_gpu: PositiveInt = TRIALS_PER_GPU
     driver_walltime: Walltime = "04:00:00"
-    driver_memory: Memory = "4GB"
+    driver_memory: Memory | None = "4GB"
+    driver_partition: Word | None = key(None, "this and the next three: by default as for CPUs")
+    driver_account: Word | None = None
+    driver_interface: Word | None = None
+    driver_sbatch_options: list[SbatchOption] | None = None
     poll_s: PositiveFloat = key(5, "how often squeue is asked")
+    patience_s: PositiveFloat = key(WEEK_SECONDS, "give up after this long with no workers")
+    dashboard_port: Port | None = key(None, _DASHBOARD)
 
 
 class RecipeSettings(Settings):

@@ -1,13 +1,17 @@
 """The kinds of value that settings take, with their limits."""
 
+import math
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from hemosim.io.schema import Strict
+
+LAST_PORT = 65535  # of TCP
 
 
 class Settings(Strict):
@@ -54,11 +58,47 @@ def _walltime(text: str) -> str:
     return text
 
 
+def mebibytes(memory: str) -> int:
+    """A size as sbatch reads it: K, M, G and T are powers of 1024, with or without a B."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT])I?B?", memory.upper())
+    if not match:
+        raise ValueError(f"{memory} is not a size like 4G or 500M; null asks for none")
+    return math.ceil(float(match[1]) * 1024.0 ** ("KMGT".index(match[2]) - 1))
+
+
+def _memory(text: str) -> str:
+    mebibytes(text)
+    return text
+
+
+def port_range(ports: str) -> range:
+    """One port, or FIRST:LAST as Dask writes a range."""
+    match = re.fullmatch(r"([0-9]+)(?::([0-9]+))?", ports)
+    found = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not (found and found[0] > 0 and found[-1] <= LAST_PORT):
+        raise ValueError(f"{ports} is not a port like 8786, or a range like 9000:9100")
+    return found
+
+
+def _ports(text: str) -> str:
+    found = port_range(text)
+    return text if len(found) > 1 else str(found[0])  # Dask refuses a range of one
+
+
+def _splits_into_words(option: str) -> str:
+    shlex.split(option, comments=True)  # an open quote raises ValueError
+    return option
+
+
 AbsolutePath = Annotated[Path, BeforeValidator(absolute)]
 ExistingPath = Annotated[AbsolutePath, AfterValidator(_exists)]
 ProblemPath = Annotated[AbsolutePath, AfterValidator(_names_a_problem)]  # or FILE.py:NAME
 Word = Annotated[str, Field(pattern=r"^[\w.,:+@/=-]+$")]  # safe in a job script as it stands
-Memory = Annotated[str, Field(pattern=r"^(?i)\d+(\.\d+)? ?[KMGT]i?B?$")]
+Host = Annotated[str, Field(pattern=r"^([A-Za-z0-9._-]|\{node\})+$")]
+Port = Annotated[int, Field(ge=0, le=LAST_PORT)]
+Ports = Annotated[str, AfterValidator(_ports)]
+SbatchOption = Annotated[str, Field(pattern=r"^-[^\n\r]*$"), AfterValidator(_splits_into_words)]
+Memory = Annotated[str, AfterValidator(_memory)]
 Walltime = Annotated[str, AfterValidator(_walltime)]
 
 # The upper limits are far above real use. They refuse a slip before it fills memory or a queue.

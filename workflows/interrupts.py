@@ -1,0 +1,17 @@
+"""The signals that stop a driver, as exceptions, so that it tidies up on its way out."""
+
+import signal
+from typing import NoReturn
+
+
+class HandOver(KeyboardInterrupt):
+    """The driver's job is nearly out of time, and another will go on with its work."""
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    raise HandOver if number == signal.SIGUSR1 else KeyboardInterrupt
+
+
+def raise_on_signals() -> None:
+    signal.signal(signal.SIGTERM, _interrupt)
+    signal.signal(signal.SIGUSR1, _interrupt)
