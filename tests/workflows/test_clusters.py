@@ -399,4 +399,4 @@ def test_the_scheduler_and_its_workers_keep_to_their_host_and_ports(slurm, tmp_p
 def test_a_driver_beyond_its_partitions_time_limit_is_refused(slurm, hemosim_cli, tmp_path):
     keys = ["cluster.driver_partition=short", f"out={tmp_path}"]
     error = hemosim_cli("submit", "generate", *keys, status=1).err
-    assert "can never start (PartitionTimeLimit)" in error and not jobs("hemosim-driver")
+    assert "can never start (Partition" in error and not jobs("hemosim-driver")

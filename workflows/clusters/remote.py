@@ -7,8 +7,9 @@ import socket
 import time
 import uuid
 import warnings
+from collections.abc import Iterable
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Generic, Self, TypeVar
@@ -43,39 +44,51 @@ DASK_SETTINGS = {
     # Dask's own setting makes the allocator return memory so eagerly that training halves in speed.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
 }
-DASHBOARD_SETTINGS = {
-    # Its pictures and styles, and not Dask's proxy to other ports or its pages of logs.
-    "distributed.scheduler.http.routes": ["distributed.http.statics"],
-    # Dask would let any web page in the user's browser read it. A tunnel may change the port.
-    "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": [
-        f"{LOOPBACK_HOST}:*",
-        "localhost:*",
-    ],
-}
 
 # The tasks of a bundle by their index, and what came of them.
 _Ended = tuple[range, bundles.Finished | Exception]
 ClusterT = TypeVar("ClusterT")
 
 
+def free_port(host: str, ports: Iterable[int], key: str) -> int:
+    """The first on which we can listen; for 0, the system chooses. `key` is the setting to blame."""
+    for port in ports:
+        with suppress(OSError), socket.create_server((host, port)) as trial:
+            return int(trial.getsockname()[1])
+    raise HemosimError(f"cluster.{key}: is in use, or not open to us, on {socket.gethostname()}")
+
+
+def _dashboard_settings(port: int) -> dict[str, list[str]]:
+    origins = [f"{host}:{port}" for host in (LOOPBACK_HOST, "localhost")]
+    return {
+        # Its pictures and styles, and not Dask's proxy to other ports or its pages of logs.
+        "distributed.scheduler.http.routes": ["distributed.http.statics"],
+        # Dask would let any web page in the user's browser read it.
+        "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": origins,
+    }
+
+
 def start_scheduler(
     security: Security, folder: Folder, dashboard_port: int | None, **options: Any
 ) -> LocalCluster:
-    has_dashboard = dashboard_port is not None
-    if has_dashboard:
+    port = 0  # Dask listens for HTTP even if it has nothing to serve
+    settings = {}
+    if dashboard_port is not None:
         import_module("bokeh")  # Dask would go on without it, and serve no dashboard
-    with dask.config.set(DASHBOARD_SETTINGS if has_dashboard else {}):
+        port = free_port(LOOPBACK_HOST, [dashboard_port], "dashboard_port")
+        settings = _dashboard_settings(port)
+    with dask.config.set(settings):
         local = LocalCluster(
             protocol="tls://",
             security=security,
-            dashboard_address=f"{LOOPBACK_HOST}:{dashboard_port or 0}",
-            scheduler_kwargs={"dashboard": has_dashboard},
+            dashboard_address=f"{LOOPBACK_HOST}:{port}",
+            scheduler_kwargs={"dashboard": bool(port)},
             silence_logs=logs.dask_level(),
             local_directory=str(folder.private / "scratch"),
             **options,
         )
-    if has_dashboard:
-        link = f"http://{LOOPBACK_HOST}:{local.scheduler.http_server.port}/status"
+    if port:
+        link = f"http://{LOOPBACK_HOST}:{port}/status"
         print(f"Dashboard, on {socket.gethostname()}: {link}", flush=True)
     return local
 

@@ -43,15 +43,6 @@ LOG_LINES = 5  # quoted in an error
 EVERY_ADDRESS = "0.0.0.0"
 
 
-def _free_port(host: str, ports: str | None) -> int:
-    if ports is None:
-        return 0  # any
-    for port in port_range(ports):
-        with suppress(OSError), socket.create_server((host, port)):
-            return port
-    raise HemosimError(f"cluster.scheduler_ports: none of {ports} is free on this node")
-
-
 class SlurmWorkers(remote.SchedulerPool[SlurmSettings]):
     def __init__(self, cluster: SlurmSettings, folder: Folder) -> None:
         super().__init__(cluster, folder)
@@ -103,7 +94,8 @@ class SlurmWorkers(remote.SchedulerPool[SlurmSettings]):
         except ValueError as error:
             key = "driver_interface" if self.cluster.driver_interface else "interface"
             raise HemosimError(f"cluster.{key}: {error}") from None
-        port = _free_port(host, self.cluster.scheduler_ports)
+        ports = self.cluster.scheduler_ports
+        port = remote.free_port(host, port_range(ports), "scheduler_ports") if ports else 0
         place = {"host": host, "scheduler_port": port}
         dashboard_port = self.cluster.dashboard_port
         return remote.start_scheduler(security, self.folder, dashboard_port, n_workers=0, **place)
