@@ -21,6 +21,7 @@ from uq.simulators.function import AXES, Function, Outputs
 MAX_INPUTS = 100
 MAX_OUTPUTS = 50
 MAX_VALUES = 1_000_000  # in all the outputs of one run
+MAX_SECONDS = 1e7  # of one run; chosen, beyond any job's walltime
 
 TAKEN = ("blocks", "input", "inputs", "sample", "seed")  # by the data set's own arrays
 _PLAIN_NAME = re.compile(r"[A-Za-z]\w{0,59}", re.ASCII)  # that any file system takes
@@ -84,6 +85,8 @@ class _File(Strict):
     ]
     thresholds: dict[str, float] = {}
     batch: bool = False
+    folder: Annotated[bool | str, Field(union_mode="left_to_right")] = False
+    time_limit_s: Annotated[float, Field(gt=0, le=MAX_SECONDS)] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,15 @@ class UncertainFunction:
                 )
 
 
+def _template(path: Path, folder: bool | str) -> Path | bool:
+    if isinstance(folder, bool):
+        return folder
+    template = (path.parent / folder).resolve()
+    if not (folder and template.is_dir()):
+        raise InputError(f"{path}: folder: expected true, or a folder to copy; {folder!r} is none")
+    return template
+
+
 def read(path: Path | str) -> UncertainFunction:
     """Imports nothing. A file name counts from the folder that `path` is in."""
     path = Path(path)
@@ -134,5 +146,13 @@ def read(path: Path | str) -> UncertainFunction:
     specs = content.inputs
     varied = {key: drawn for key, spec in specs.items() if (drawn := spec.distribution())}
     fixed = {key: spec.fixed for key, spec in specs.items() if spec.fixed is not None}
-    function = Function(place, name.strip(), tuple(varied), fixed, batch=content.batch)
+    function = Function(
+        place,
+        name.strip(),
+        tuple(varied),
+        fixed,
+        batch=content.batch,
+        folder=_template(path, content.folder),
+        time_limit_s=content.time_limit_s,
+    )
     return UncertainFunction(function, varied, content.thresholds)

@@ -7,6 +7,8 @@ import hashlib
 import importlib.util
 import inspect
 import math
+import os
+import subprocess
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -46,7 +48,8 @@ class Function:
     """`place` is a file or a module. `fixed` are further arguments, the same for every run.
 
     With a `checksum`, no other version of that file or module is loaded. With `batch`, it takes an
-    array for each input, and answers for all those runs at once.
+    array for each input, and answers for all those runs at once. With `folder`, each call starts in a
+    new folder, which is empty or a copy of this one. `time_limit_s` is that of each call.
     """
 
     place: Path | str
@@ -55,6 +58,8 @@ class Function:
     fixed: dict[str, float] = field(default_factory=dict)
     checksum: str | None = None
     batch: bool = False
+    folder: Path | bool = False
+    time_limit_s: float | None = None
 
     def __str__(self) -> str:
         return f"{self.place}:{self.name}"
@@ -169,7 +174,19 @@ def _cause(error: BaseException, file: str | None) -> str:
     if own_frames:
         last = own_frames[-1]
         line = f"{Path(last.filename).name}:{last.lineno}: "
-    return _one_line(f"{line}{type(error).__name__}: {error}")
+    return _one_line(f"{line}{type(error).__name__}: {_message(error)}")
+
+
+def _message(error: BaseException) -> str:
+    """A program's arguments differ in every run, and what it said last tells more."""
+    if not isinstance(error, subprocess.CalledProcessError):
+        return str(error)
+    is_list = isinstance(error.cmd, list | tuple)
+    program = Path(os.fsdecode(error.cmd[0])).name if is_list else "the command"
+    said = error.stderr or ""
+    text = said.decode(errors="replace") if isinstance(said, bytes) else said
+    last_line = text.strip().splitlines()[-1:]
+    return ": ".join([f"{program} ended with status {error.returncode}", *last_line])
 
 
 def _one_line(text: str) -> str:

@@ -1,14 +1,19 @@
 """`hemosim study`: uncertainty and sensitivity of a problem, or of a user's own simulator."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from hemosim.errors import InputError
 from uq.simulators import description
 from uq.simulators.description import UncertainFunction
 from uq.simulators.design import Design
 from uq.simulators.results import REPORT
-from workflows import store, study_driver
+from workflows import nfs, store, study_driver
 from workflows.clusters import threads
+from workflows.folder import Folder
 from workflows.replay import Replay, Verdict
 from workflows.session import open_session
 from workflows.settings.commands import StudySettings
@@ -16,7 +21,21 @@ from workflows.settings.groups import LocalSettings
 from workflows.store import Store
 from workflows.tasks import isolation
 from workflows.tasks.isolation import Isolated
+from workflows.tasks.run_folders import FAILED_RUNS
 from workflows.tasks.study_blocks import pilot
+
+
+@contextmanager
+def _keeping_failed_runs(folder: Folder) -> Iterator[None]:
+    """Those of an earlier command go, since this one tries its failed runs again."""
+    kept = folder.private / FAILED_RUNS
+    shutil.rmtree(kept, ignore_errors=True)
+    try:
+        yield
+    finally:
+        nfs.refresh(folder.private)
+        if kept.exists():
+            print(f"The folders of the first failed runs, by seed: {kept}")
 
 
 def _run(settings: StudySettings, model: UncertainFunction, simulate: Isolated) -> None:
@@ -26,7 +45,7 @@ def _run(settings: StudySettings, model: UncertainFunction, simulate: Isolated) 
         study = study_driver.planned(model, design, simulate, samples, pilot(simulate, design))
         return study_driver.estimate(study, samples, model.function.batch)
 
-    with open_session(settings) as (folder, pool):
+    with open_session(settings) as (folder, pool), _keeping_failed_runs(folder):
         # Children of the driver serve for a few runs, without waiting for local workers to start.
         cluster = settings.cluster
         check_pool = threads.Threads(cluster) if isinstance(cluster, LocalSettings) else pool
@@ -72,9 +91,13 @@ def main(settings: StudySettings) -> None:
         )
     assert settings.simulator  # the settings have one or the other
     model = description.read(settings.simulator)
+    template = model.function.folder
+    if isinstance(template, Path) and settings.out.resolve().is_relative_to(template):
+        raise InputError(f"out: is inside {template}, which is copied for each run; choose another")
     with isolation.children():
         # A function that cannot be called is refused before any cluster starts.
-        simulate = Isolated(model.function)
+        kept = None if settings.dry_run else Folder(settings.out).private / FAILED_RUNS
+        simulate = Isolated(model.function, kept)
         # From here on, every process loads this version of it or none.
         function = replace(model.function, checksum=simulate.load())
         _run(settings, replace(model, function=function), replace(simulate, function=function))

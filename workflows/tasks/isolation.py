@@ -6,6 +6,7 @@ since `multiprocessing` refuses to start any from a Dask worker, which is a daem
 """
 
 import logging
+import os
 import pickle
 import signal
 import socket
@@ -16,6 +17,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hemosim.errors import HemosimError
@@ -23,6 +25,7 @@ from hemosim.network import Array
 from uq.simulators.batch import Outcomes
 from uq.simulators.design import Integers
 from uq.simulators.function import Function, Unusable
+from workflows.tasks.run_folders import RunFolders
 
 log = logging.getLogger(__name__)
 
@@ -45,32 +48,56 @@ class _Ended(Exception):
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, function: Function, kept: Path | None) -> None:
+        self.function = function
+        self.checksum = ""
+        self.timed_out = False
+        self.folders = RunFolders.new(function.folder, kept) if function.folder else None
+        # In a process group of its own, the programs that it starts can be ended with it.
+        self.leads_group = bool(function.folder or function.time_limit_s)
         self.channel, theirs = socket.socketpair()
         self.answers = self.channel.makefile("rb")
         self.process = subprocess.Popen(
             [sys.executable, "-c", START, str(theirs.fileno()), *map(str, sys.path)],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
+            process_group=0 if self.leads_group else None,
         )
         threading.Thread(target=self._hang_up_at_exit, args=[theirs], daemon=True).start()
-        self.checksum = ""
 
     def _hang_up_at_exit(self, theirs: socket.socket) -> None:
         """A process that the function forked would hold the socket open, and us waiting."""
         self.process.wait()
+        self._kill_group()
         with theirs, suppress(OSError):
             theirs.shutdown(socket.SHUT_RDWR)
 
-    def send(self, message: Function | Sequence[_Call]) -> None:
+    def _kill_group(self) -> None:
+        if self.leads_group:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def load(self) -> None:
+        """Loading is no part of any run, so the time limit starts after it."""
+        self.send((self.function, self.folders))
+        self.checksum = self.receive()
+        self.channel.settimeout(self.function.time_limit_s)
+
+    def send(self, message: object) -> None:
+        time_limit_s = self.channel.gettimeout()
+        self.channel.settimeout(None)
         with suppress(ConnectionError):  # `receive` finds that it has ended
             self.channel.sendall(pickle.dumps(message))
+        self.channel.settimeout(time_limit_s)
 
     def receive(self) -> Any:
         """First the checksum, then an outcome each time; see simulator_process.py."""
         try:
             answer = pickle.load(self.answers)
-        except (EOFError, pickle.UnpicklingError, ConnectionError):
+        except (EOFError, pickle.UnpicklingError, ConnectionError, TimeoutError) as error:
+            self.timed_out = isinstance(error, TimeoutError)
+            if self.timed_out:
+                self._kill_group()
             self.close()
             raise _Ended from None
         if isinstance(answer, HemosimError):
@@ -86,28 +113,31 @@ class _Child:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+        if self.folders:
+            self.folders.close(keep=not self.was_stopped_from_outside)
 
     @property
     def was_stopped_from_outside(self) -> bool:
         # A process that a signal ended has that signal's number, negated, as its status.
-        return -self.process.returncode in OUTSIDE_SIGNALS
+        return not self.timed_out and -self.process.returncode in OUTSIDE_SIGNALS
 
     @property
     def ending(self) -> str:
+        if self.timed_out:
+            return f"over the time limit of {self.function.time_limit_s:g} s"
         status = self.process.returncode
         if status >= 0:
             return f"the process exited with status {status}"
         return f"the process was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
-def _start(function: Function, second_chance: bool = True) -> _Child:
-    child = _Child()
-    child.send(function)
+def _start(function: Function, kept: Path | None, second_chance: bool = True) -> _Child:
+    child = _Child(function, kept)
     try:
-        child.checksum = child.receive()
+        child.load()
     except _Ended:
         if second_chance and child.was_stopped_from_outside:
-            return _start(function, second_chance=False)
+            return _start(function, kept, second_chance=False)
         raise HemosimError(f"function: {function} could not be loaded: {child.ending}") from None
     return child
 
@@ -162,9 +192,13 @@ def children() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Isolated:
-    """Simulates in children. Each new one of these has its own, which import the function anew."""
+    """Simulates in children. Each new one of these has its own, which import the function anew.
+
+    `kept` is where the folders of failed runs go, if runs have folders.
+    """
 
     function: Function
+    kept: Path | None = None
     generation: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def _child(self) -> _Child:
@@ -173,7 +207,7 @@ class Isolated:
             return child
         if child:
             child.close()
-        return _start(self.function)
+        return _start(self.function, self.kept)
 
     def load(self) -> str:
         """The checksum of the function's file. Raises if the function cannot be called."""
