@@ -11,7 +11,9 @@ cores: 16
 memory: 8GB
 walltime: "01:00:00"
 gpu_partition: gpu
+gpu_account: my-gpu-project
 gpu_gres: gpu:1
 gpu_workers: 4
 trials_per_gpu: 4
+driver_partition: service
 driver_walltime: "12:00:00"
