@@ -40,6 +40,15 @@ def test_bundles_grow_only_as_the_driver_needs(seconds, workers, unfinished, siz
     assert bundles.Pace().bundle_size(workers, unfinished) == 1
 
 
+@pytest.mark.parametrize(("workers", "held"), [(0, 4), (2, 4), (6, 7)])
+def test_large_tasks_wait_in_the_driver_unpacked(monkeypatch, workers, held):
+    monkeypatch.setattr(bundles, "MOST_BYTES", 35_000)
+    backlog = bundles.Backlog(Job([partial(len, bytes(10_000))] * 100, None, lambda *_: None))
+    assert len(backlog.take(500, workers)) == held and not backlog.take(500, workers)
+    backlog.finish(range(1), bundles.Finished([10_000], 60.0))
+    assert list(backlog.take(500, workers)) == [range(held, held + 1)]
+
+
 def test_a_worker_that_lacks_a_module_says_so():
     with pytest.raises(HemosimError, match="No module named 'absent'.*same installation"):
         bundles.run(b"cabsent\ntask\n.")  # the pickle of absent.task

@@ -5,8 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
+import numpy as np
 import pytest
 from zarr.storage import LocalStore
 
@@ -16,7 +16,7 @@ from workflows.artefacts import Artefact
 from workflows.clusters.threads import Threads
 from workflows.folder import Folder
 from workflows.settings.groups import ThreadSettings
-from workflows.store import Store
+from workflows.store import Block, Store, StoreLayout, Variable
 
 DRIVER = """
 import errno, fcntl, sys
@@ -100,14 +100,20 @@ def missing(monkeypatch):
     return remembered
 
 
-def test_a_block_that_was_missing_is_seen_once_written(missing, hemosim_cli, tmp_path):
-    keys = ["generate", "samples=16", "cluster.workers=1", f"out={tmp_path}"]
-    hemosim_cli(*keys)
-    assert len(Store(tmp_path).load()["inputs"]) == 16
-
-    simulator = Path(__file__).resolve().parents[2] / "examples/simulator/platelets.yaml"
-    study = ["study", f"simulator={simulator}", "samples=12", "cluster.workers=1"]
-    assert "Report" in hemosim_cli(*study, f"out={tmp_path / 'study'}").out
+def test_a_block_that_was_missing_is_seen_once_written(missing, tmp_path):
+    inputs = Variable("float64", {"input": ["a"]})
+    layout = StoreLayout({"simulator": "stand-in", "block_size": 2}, {"inputs": inputs})
+    driver = Store.prepare(tmp_path / "dataset.zarr", layout, 4)
+    for block in (0, 1):
+        worker = Store(tmp_path, "r+")
+        assert driver.read(block) is None
+        worker.write(block, Block({"inputs": np.ones((2, 1))}, []))
+        assert driver.read(block) is None  # as remembered
+        if block:
+            driver.refresh()  # as after its tasks
+        else:
+            driver = Store(tmp_path)  # as in the next task or stage
+        assert len(driver.read(block)) == 2
 
 
 def test_a_result_that_was_missing_is_seen_once_committed(missing, tmp_path):

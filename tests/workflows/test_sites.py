@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from functools import partial
 
 import pytest
@@ -173,6 +174,8 @@ def test_status_asks_the_queue(site, hemosim_cli, tmp_path):
     assert "queue    unknown: " in status()
     site.jobs.clear()
     assert "queue    no jobs" in status()
+    copy = shutil.copytree(tmp_path / ".hemosim", tmp_path / "copy/.hemosim").parent
+    assert "\nqueue" not in hemosim_cli("status", f"out={copy}").out
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])

@@ -1,12 +1,10 @@
 """Pools behind a Dask scheduler. Ours take TLS alone, and serve HTTP on loopback alone."""
 
 import logging
-import math
 import queue
 import socket
 import time
 import uuid
-import warnings
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
@@ -34,11 +32,12 @@ LOOPBACK = f"{LOOPBACK_HOST}:0"  # and any free port
 # one that waits for each thread, and a reserve for new workers and for a driver that waits on SLURM.
 IN_FLIGHT_EACH = 2
 IN_FLIGHT_RESERVE = 500
-REFILL_SHARE = 0.02  # of that room is filled at once, since each call has a cost; chosen
 CONNECT_SECONDS = 30.0  # Dask's own default
 DASK_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # We limit what is sent ourselves, and Dask's advice to scatter it would not help the user.
+    "distributed.admin.large-graph-warning-threshold": "100GB",
     # A task counts as failed each time that its worker is cancelled or runs out of walltime.
     "distributed.scheduler.allowed-failures": 10,
     # Dask's own setting makes the allocator return memory so eagerly that training halves in speed.
@@ -155,49 +154,34 @@ class SchedulerPool(Generic[ClusterT]):
         return ""
 
     def run(self, job: Job) -> None:
-        total = len(job.tasks)
+        backlog = bundles.Backlog(job)
         ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
-        pace = bundles.Pace()
-        sent = 0  # tasks
-        finished = 0  # tasks
-        in_flight = 0  # bundles
         next_check = 0.0
-        while finished < total:
+        while backlog.unfinished:
             if time.monotonic() >= next_check:
                 job.tick()
                 self._check_scheduler()
                 self.threads_by_worker = self.client.nthreads()
                 threads = sum(self.threads_by_worker.values())
-                self.supervise(job, total - finished)
+                self.supervise(job, backlog.unfinished)
                 next_check = time.monotonic() + TICK_SECONDS
-            capacity = self.at_once(job, threads)
-            room = capacity - in_flight
-            if sent < total and room >= math.ceil(REFILL_SHARE * capacity):
-                size = 1 if job.gpu else pace.bundle_size(threads, total - finished)
-                starts = range(sent, total, size)[:room]
-                batch = [range(start, min(start + size, total)) for start in starts]
+            if batch := backlog.take(self.at_once(job, threads), threads):
                 self._submit(job, batch, ended)
-                sent = batch[-1].stop
-                in_flight += len(batch)
             try:
                 tasks, outcome = ended.get(timeout=TICK_SECONDS)
             except queue.Empty:
                 continue
             if isinstance(outcome, Exception):
                 raise self._explained(outcome) from None
-            in_flight -= 1
-            finished += len(tasks)
-            pace.note(outcome)
-            for index, summary in zip(tasks, outcome.summaries, strict=True):
-                job.finished(index, summary)
+            backlog.finish(tasks, outcome)
 
-    def _submit(self, job: Job, batch: list[range], ended: queue.SimpleQueue[_Ended]) -> None:
-        packed = [bundles.pack([job.tasks[index] for index in tasks]) for tasks in batch]
+    def _submit(
+        self, job: Job, batch: dict[range, bytes], ended: queue.SimpleQueue[_Ended]
+    ) -> None:
         # The dashboard groups tasks by what comes before the dash.
         keys = [f"{job.progress.stage}-{uuid.uuid4().hex}" for _ in batch]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = self.client.map(bundles.run, packed, key=keys, resources=self.resources(job))
+        packed = list(batch.values())
+        futures = self.client.map(bundles.run, packed, key=keys, resources=self.resources(job))
         for future, tasks in zip(futures, batch, strict=True):
             self.client.loop.add_callback(_collect, future, tasks, ended)
 

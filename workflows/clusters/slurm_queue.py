@@ -94,8 +94,9 @@ class Queue:
         self.file = folder.private / "queue.json"
         # For each kind of job, where any was sent.
         self.clusters: dict[str, list[str]] = {}
-        if self.file.exists():
-            self.clusters = read_json(self.file, FORMAT_VERSION).get("clusters", {})
+        stored = read_json(self.file, FORMAT_VERSION) if self.file.exists() else {}
+        if stored.get("tag") == self.tag:  # a folder that was copied or moved has no jobs
+            self.clusters = stored["clusters"]
 
     @property
     def was_used(self) -> bool:
@@ -141,7 +142,8 @@ class Queue:
             wanted = sorted({*known, *clusters} - {DEFAULT_CLUSTER})
         if wanted != known:
             self.clusters[kind] = wanted
-            write_json(self.file, {"format_version": FORMAT_VERSION, "clusters": self.clusters})
+            content = {"format_version": FORMAT_VERSION, "tag": self.tag, "clusters": self.clusters}
+            write_json(self.file, content)
 
     def jobs(self, *kinds: Kind) -> list[QueuedJob]:
         """Those that wait or run, oldest first."""
