@@ -108,6 +108,10 @@ def test_a_run_outlasts_a_lost_node_a_cancel_an_expiry_and_a_hand_over(site, hem
     ((driver, home),) = site.jobs("driver").items()
     assert {home, *workers.values()} == {"node1", "node2", "node3"}
     assert all(f"tls://{home}:" in site.log(job) for job in workers)
+    for job, node in workers.items():  # Dask's log gives the node's address, wherever it listens
+        (http_port,) = re.findall(r"dashboard at: .*:(\d+)", site.log(job))
+        sockets = site.run("srun", f"--nodelist={node}", "ss", "-Hltn", f"sport = :{http_port}")
+        assert re.findall(rf"(\S+):{http_port}", sockets) == ["127.0.0.1"]
 
     lost = min(workers)
     site.lose(workers[lost])

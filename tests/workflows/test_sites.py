@@ -1,14 +1,16 @@
 """What sites ask of jobs, and do to them, with a stand-in for SLURM's commands."""
 
+import logging
 import os
 import re
 import shutil
 from functools import partial
 
 import pytest
+from distributed.comm import CommClosedError
 
 from tests.support.fake_slurm import FakeJob, FakeSlurm
-from workflows.clusters import slurm, slurm_commands, slurm_queue, succession
+from workflows.clusters import slurm, slurm_commands, slurm_queue, succession, worker_main
 from workflows.clusters.pool import Job
 from workflows.clusters.slurm_queue import Queue
 from workflows.folder import Folder
@@ -228,6 +230,17 @@ def test_a_chain_that_must_end_says_so_and_leaves_no_worker(site, at_hand_over, 
     with pytest.raises(SystemExit, match="no successor could be submitted"):
         succession.main(str(at_hand_over.folder.path), "1")
     assert set(site.jobs) == {5, 101}
+
+
+@pytest.mark.parametrize("error", [CommClosedError("100% closed"), MemoryError("100% full")])
+def test_a_workers_log_has_tracebacks_for_faults_alone(error):
+    record = logging.makeLogRecord(
+        {"msg": "At %s", "args": ("a",), "exc_info": (type(error), error, None)}
+    )
+    assert worker_main.in_one_line(record)
+    text = logging.Formatter().format(record)
+    assert "At a" in text and str(error) in text
+    assert ("\n" in text) == isinstance(error, MemoryError)
 
 
 def test_a_sweep_into_one_folder_is_refused_before_it_starts(hemosim_cli, tmp_path):

@@ -35,7 +35,7 @@ def _worker_options(cluster: SlurmSettings, kind: Kind, request: JobRequest) -> 
     lifetime = cluster.lifetime_s or LIFETIME_SHARE * walltime_seconds(request.walltime)
     stagger = STAGGER_SHARE * lifetime
     options = ["--lifetime", f"{lifetime - stagger:.0f}s", "--lifetime-stagger", f"{stagger:.0f}s"]
-    options += ["--no-dashboard", "--dashboard-address", remote.LOOPBACK]
+    options += ["--no-nanny", "--no-dashboard", "--dashboard-address", remote.LOOPBACK]
     # SLURM enforces the memory limit itself.
     options += ["--memory-limit", "0", "--local-directory", '"${TMPDIR:-/tmp}"']
     if cluster.worker_ports:
@@ -61,7 +61,7 @@ def worker_script(cluster: SlurmSettings, kind: Kind, folder: Folder) -> str:
         # dask-jobqueue insists on a size, and would read it in powers of ten. We ask for our own.
         memory="1GB",
         job_directives_skip=["--mem="],
-        nanny=False,
+        worker_command="workflows.clusters.worker_main",
         protocol="tls://",
         interface=request.interface,
         death_timeout=DEATH_TIMEOUT_SECONDS,
