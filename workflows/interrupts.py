@@ -9,9 +9,10 @@ class HandOver(KeyboardInterrupt):
 
 
 def _interrupt(number: int, _: object) -> NoReturn:
-    raise HandOver if number == signal.SIGUSR1 else KeyboardInterrupt
+    raise KeyboardInterrupt if number == signal.SIGTERM else HandOver
 
 
 def raise_on_signals() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
-    signal.signal(signal.SIGUSR1, _interrupt)
+    if hasattr(signal, "SIGUSR1"):  # Windows has none, and no SLURM to send it
+        signal.signal(signal.SIGUSR1, _interrupt)

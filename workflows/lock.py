@@ -6,12 +6,12 @@ are numbered, and only one driver can create the next.
 """
 
 import errno
-import fcntl
 import json
 import logging
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -21,6 +21,10 @@ from pathlib import Path
 
 from hemosim.errors import HemosimError
 from workflows import nfs
+
+HAS_FLOCK = sys.platform != "win32"
+if HAS_FLOCK:
+    import fcntl
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +65,8 @@ def is_held(private: Path) -> bool:
     """Asks without writing or waiting, as the folder may be read-only or someone else's."""
     try:
         with (private / "lock").open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if HAS_FLOCK:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except OSError:
@@ -73,6 +78,8 @@ def is_held(private: Path) -> bool:
 
 
 def _flock(descriptor: int, private: Path) -> None:
+    if not HAS_FLOCK:
+        raise OSError(errno.ENOSYS, "this system has no flock")
     deadline = time.monotonic() + LOCK_SECONDS
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):

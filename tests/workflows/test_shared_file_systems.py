@@ -129,3 +129,10 @@ def test_a_result_that_was_missing_is_seen_once_committed(missing, tmp_path):
         steps = [engine.Step(artefact, task)]
         assert engine.complete(folder, Threads(ThreadSettings()), "test", "tasks", steps) == [{}]
     assert not missing
+
+
+def test_a_system_with_no_flock_at_all_takes_a_lease(hemosim_cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("workflows.lock.HAS_FLOCK", False)
+    hemosim_cli("generate", "samples=8", f"out={tmp_path}")
+    assert (tmp_path / ".hemosim/leases/1").exists()
+    assert "8 of 8 samples done" in hemosim_cli("status", f"out={tmp_path}").out

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dask
+import dask.threaded
 from dask.callbacks import Callback
 
 from workflows.clusters.pool import TICK_SECONDS, Job
@@ -75,7 +76,10 @@ class Threads:
                 nodes = [_node(job.tasks[number]) for number in numbers]
                 index.update(zip((node.key for node in nodes), numbers, strict=True))
                 with Callback(posttask=finished):
-                    dask.compute(*nodes, scheduler="threads", pool=threads, optimize_graph=False)
+                    # Given a name in its place, Dask would import `distributed`, which is slow.
+                    dask.compute(
+                        *nodes, scheduler=dask.threaded.get, pool=threads, optimize_graph=False
+                    )
         finally:
             with reporting:
                 over.set()
