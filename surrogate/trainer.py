@@ -1,6 +1,7 @@
 """The Lightning set-up of surrogates and segmenters: quiet, on one device, and resumable."""
 
 import logging
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterable
@@ -75,6 +76,8 @@ def train(
         enable_progress_bar=False,
         enable_model_summary=False,
         plugins=[LightningEnvironment()],  # else a SLURM job is taken for distributed training
+        # In a SLURM job, Lightning resumes any hpc_ckpt_* in this folder. So it gets no folder.
+        default_root_dir=os.devnull,
     )
     resume_from = saver.path if saver and saver.path.exists() else None
     start = "a checkpoint" if resume_from else "the start"

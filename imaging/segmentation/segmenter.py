@@ -1,6 +1,7 @@
 """A trained segmentation model: what it is shown, how it labels a volume, and its files."""
 
 import logging
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -162,7 +163,7 @@ class Segmenter:
         write_json(folder / DESCRIPTION, description)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Segmenter":
+    def load(cls, folder: str | Path, device: str | None = None) -> "Segmenter":
         folder = Path(folder)
         description = read_json(folder / DESCRIPTION, FORMAT_VERSION)
         with weight_files.refusing_damage(folder):
@@ -170,7 +171,9 @@ class Segmenter:
             weight_files.load(network, folder / WEIGHTS)
             low, high = map(float, description["window"])
             scale = float(description["scale"])
+            if not 0 < scale < math.inf:
+                raise ValueError(f"scale must be a positive number, not {scale}")
             name = description.get("numbering")  # older models do not record it
             numbering = NUMBERINGS[name] if name else None
-        network.to(default_device())
+        network.to(device or default_device())
         return cls(network, (low, high), scale, numbering)

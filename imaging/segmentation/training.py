@@ -118,6 +118,7 @@ def fit(
     checkpoint: str | Path,
     report: Callable[[int], None],
     held_out: Pairs | None = None,
+    device: str | None = None,
 ) -> Segmenter:
     """Train, carrying on from `checkpoint` if there is one. Labels above 1 make it per artery.
 
@@ -152,8 +153,8 @@ def fit(
         recipe.seed,
         lambda: module.current_epoch,
     )
-    device = torch.device(default_device())
+    target = torch.device(device or default_device())
     saver = trainer.CheckpointSaver(Path(checkpoint), report)
-    trainer.train(module, patches, recipe.epochs, device, saver)
-    network.to(device)  # Lightning leaves it on the CPU
+    trainer.train(module, patches, recipe.epochs, target, saver)
+    network.to(target)  # Lightning leaves it on the CPU
     return Segmenter(network, recipe.window, scale, numbering)

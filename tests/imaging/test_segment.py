@@ -135,6 +135,15 @@ def test_mistakes_are_named(hemosim_cli, tmp_path):
     )
 
 
+@pytest.mark.parametrize("scale", [0.0, -300.0, float("nan"), float("inf")])
+def test_a_model_whose_scale_is_not_a_positive_number_is_refused(tmp_path, scale):
+    Segmenter(UNet(Architecture(True, False, 4)), (0, 2000), 300.0).save(tmp_path)
+    path = tmp_path / "segmenter.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"scale": scale}))
+    with pytest.raises(InputError, match="damaged.*scale must be a positive number"):
+        Segmenter.load(tmp_path)
+
+
 def relabel(folder, subject, changes):
     path = folder / f"{subject}_label.nii.gz"
     image = nibabel.load(path)

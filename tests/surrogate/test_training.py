@@ -80,6 +80,15 @@ def test_a_resumed_run_equals_an_uninterrupted_one(fit, recipe, tmp_path, monkey
     assert heard == [4, 5] and resumed.history == fit(recipe).history
 
 
+def test_a_stray_checkpoint_in_a_slurm_jobs_folder_is_ignored(fit, tmp_path, monkeypatch):
+    expected = fit(PAPER).history
+    (tmp_path / "hpc_ckpt_1.ckpt").write_text("of someone else's training")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    monkeypatch.setenv("SLURM_JOB_NAME", "hemosim-gpu")
+    assert fit(PAPER).history == expected
+
+
 def test_concurrent_trials_are_reproducible(fit):
     recipes = [replace(PAPER, seed=seed) for seed in (0, 1, 0)]
     with ThreadPoolExecutor(3) as threads:

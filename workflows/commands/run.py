@@ -15,6 +15,7 @@ def main(settings: RunSettings) -> None:
     train.check_network(settings, simulator.network, simulator.design)
     if settings.dry_run:
         return generate.estimate(simulator, settings.samples, settings.scheme)
+    train.check_device(settings)
     with open_session(settings) as (folder, pool):
         folder.claim(*train.WRITES)
         assess.prepare(settings, cohort, folder)

@@ -37,7 +37,8 @@ def _train(settings: SegmentSettings, source: Path, folder: Folder, pool: Pool) 
     settings = settings.model_copy(update={"epochs": epochs})
 
     # What the files hold counts, and not where they are.
-    choices = settings.model_dump(exclude={"out", "log", "cluster", "train", "image", "model"})
+    places = {"out", "log", "cluster", "device", "train", "image", "model"}
+    choices = settings.model_dump(exclude=places)
     name = fingerprint(
         code_stamp("imaging", "surrogate"), _checksums(train), _checksums(test), choices
     )
@@ -45,7 +46,9 @@ def _train(settings: SegmentSettings, source: Path, folder: Folder, pool: Pool) 
     folder.claim(MODEL, artefact.previous.name)
     task = partial(segmentation.train_model, settings, train, test, artefact)
     step = engine.Step(artefact, task, epochs, Scratch.of(artefact))
-    (scores,) = engine.complete(folder, pool, "segment-train", "epochs", [step], gpu=True)
+    (scores,) = engine.complete(
+        folder, pool, "segment-train", "epochs", [step], gpu=settings.allows_gpu
+    )
     print(
         f"Model: {artefact.folder} (Dice on {len(test)} held-out subjects {scores['dice']:.3f}; "
         f"a plain threshold {scores['threshold_dice']:.3f})"
@@ -76,10 +79,10 @@ def _label(
             )
         receipts = folder.private / "labelled" / f"{name}.done"
         artefact = Artefact(folder, receipts, fingerprint(checksum(path), method), [target])
-        task = partial(segmentation.label_image, path, model, settings.voxel_mm, artefact)
+        task = partial(segmentation.label_image, path, model, settings, artefact)
         steps.append(engine.Step(artefact, task))
     withdraw_missing([step.artefact for step in steps], images)
-    summaries = engine.complete(folder, pool, "segment", "images", steps, gpu=True)
+    summaries = engine.complete(folder, pool, "segment", "images", steps, gpu=settings.allows_gpu)
     for path, summary in zip(paths, summaries, strict=True):
         for note in summary.get("notes", ()):
             print(f"Note: {path.name}: {note}")
@@ -92,7 +95,7 @@ def main(settings: SegmentSettings) -> None:
     if model:
         if (model / MODEL).is_dir():  # the `out` of the run that trained it
             model = model / MODEL
-        Segmenter.load(model)  # a damaged model is refused before any cluster starts
+        Segmenter.load(model, "cpu")  # a damaged model is refused before any cluster starts
     with open_session(settings) as (folder, pool):
         if settings.train:
             model = _train(settings, settings.train, folder, pool)

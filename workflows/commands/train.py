@@ -7,7 +7,7 @@ from pathlib import Path
 from hemosim.cerebral import designs, steady
 from hemosim.errors import InputError
 from hemosim.network import Network
-from surrogate import model_files, search
+from surrogate import devices, model_files, search
 from surrogate.recipe import Recipe, check_size, recipe_for
 from surrogate.search import Trial
 from surrogate.splits import train_size
@@ -17,7 +17,7 @@ from workflows.clusters.pool import Pool
 from workflows.folder import Folder
 from workflows.session import open_session
 from workflows.settings.commands import TrainSettings
-from workflows.settings.groups import GridSettings, HalvingSettings
+from workflows.settings.groups import GridSettings, HalvingSettings, LocalSettings
 from workflows.store import Store
 from workflows.tasks import circulation_blocks, surrogate_fits, training_data
 from workflows.tasks.surrogate_fits import TrainingJob
@@ -58,6 +58,12 @@ def check_network(settings: TrainSettings, network: Network, design: str) -> Non
         steady.check_can_guide(network, with_paths=with_paths)
 
 
+def check_device(settings: TrainSettings) -> None:
+    """Only where the workers share this machine. Others check their own as their task starts."""
+    if isinstance(settings.cluster, LocalSettings):
+        devices.check(settings.device)
+
+
 def _finished_data(settings: TrainSettings, folder: Folder) -> Store:
     data = Store(settings.data or folder.path / store.NAME)
     if training_data.is_cerebral(data):
@@ -87,23 +93,28 @@ def _fingerprint(data: DataSet, *choices: object) -> str:
 
 
 def _run_trials(
-    data: DataSet, folder: Folder, pool: Pool, runs: list[tuple[Recipe, int | None]]
+    settings: TrainSettings,
+    data: DataSet,
+    folder: Folder,
+    pool: Pool,
+    runs: list[tuple[Recipe, int | None]],
 ) -> list[Trial]:
     """Train each recipe on so many samples. Trials that any earlier search has run are kept."""
     steps = []
     for turn, (recipe, samples) in enumerate(runs):
         name = _fingerprint(data, recipe, samples)
         artefact = Artefact(folder, folder.private / "trials" / name, name)
-        job = TrainingJob(data, recipe, artefact, samples, turn)
+        job = TrainingJob(data, recipe, artefact, settings.device, samples, turn)
         task = partial(surrogate_fits.run_trial, job)
         steps.append(engine.Step(artefact, task, recipe.epochs, job.scratch))
-    summaries = engine.complete(folder, pool, "search", "epochs", steps, gpu=True)
+    summaries = engine.complete(folder, pool, "search", "epochs", steps, gpu=settings.allows_gpu)
     recipes = [recipe for recipe, _ in runs]
     return [Trial(recipe, **summary) for recipe, summary in zip(recipes, summaries, strict=True)]
 
 
 def _search(
-    settings: GridSettings | HalvingSettings,
+    settings: TrainSettings,
+    method: GridSettings | HalvingSettings,
     base: Recipe,
     data: DataSet,
     folder: Folder,
@@ -112,14 +123,14 @@ def _search(
     """The best recipe, with the epochs of `base`, and every trial."""
 
     def run(recipes: list[Recipe]) -> list[Trial]:
-        runs = [(recipe, settings.samples) for recipe in recipes]
-        return _run_trials(data, folder, pool, runs)
+        runs = [(recipe, method.samples) for recipe in recipes]
+        return _run_trials(settings, data, folder, pool, runs)
 
     default_space = search.SPACES[base.kind]
-    overrides = settings.model_dump(include=set(default_space), exclude_none=True)
-    trial_base = replace(base, epochs=settings.epochs or base.epochs)
+    overrides = method.model_dump(include=set(default_space), exclude_none=True)
+    trial_base = replace(base, epochs=method.epochs or base.epochs)
     candidates = search.grid(trial_base, default_space | overrides)
-    best, trials = search.search(candidates, settings.kind == "halving", run)
+    best, trials = search.search(candidates, method.kind == "halving", run)
     return replace(best.recipe, epochs=base.epochs), trials
 
 
@@ -131,22 +142,22 @@ def train(settings: TrainSettings, folder: Folder, pool: Pool) -> Path:
     folder.claim(*WRITES)
     trials: list[Trial] = []
     if isinstance(settings.search, GridSettings | HalvingSettings):
-        recipe, trials = _search(settings.search, recipe, data, folder, pool)
+        recipe, trials = _search(settings, settings.search, recipe, data, folder, pool)
 
     sizes = sorted(set(settings.sizes))
     by_size = {}
     if sizes:
-        size_trials = _run_trials(data, folder, pool, [(recipe, size) for size in sizes])
+        size_trials = _run_trials(settings, data, folder, pool, [(recipe, size) for size in sizes])
         by_size = dict(zip(sizes, size_trials, strict=True))
 
     # The report shows the search, so other trials make another result. Their timings do not.
     trial_scores = [(trial.recipe, trial.score) for trial in trials]
     name = _fingerprint(data, recipe, sizes, trial_scores)
     artefact = Artefact(folder, folder.path / MODEL, name, model_files.FILES, costly=True)
-    job = TrainingJob(data, recipe, artefact)
+    job = TrainingJob(data, recipe, artefact, settings.device)
     task = partial(surrogate_fits.train_final, job, trials, by_size)
     step = engine.Step(artefact, task, recipe.epochs, job.scratch)
-    (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=True)
+    (summary,) = engine.complete(folder, pool, "train", "epochs", [step], gpu=settings.allows_gpu)
 
     page = artefact.folder / model_files.REPORT
     print(f"Surrogate: {page} ({summary['errors']}; ended by {summary['ending']})")

@@ -104,7 +104,15 @@ class GenerateSettings(DataSettings):
         return self
 
 
-class TrainSettings(SeededSettings):
+class DeviceSettings(SeededSettings):
+    device: Literal["auto", "cpu", "cuda"] = key("auto", "or cpu, or cuda: where the networks run")
+
+    @property
+    def allows_gpu(self) -> bool:
+        return self.device != "cpu"
+
+
+class TrainSettings(DeviceSettings):
     data: ExistingPath | None = key(None, "a data set; by default the one in `out`")
     sizes: list[Batch] = key([], "also train on this many samples, for the report: [1000,10000]")
     surrogate: SurrogateGroup = key("auto")
@@ -239,7 +247,7 @@ class MeasureSettings(ClusterCommandSettings, ConfidentialSettings):
         return self
 
 
-class SegmentSettings(SeededSettings, ConfidentialSettings):
+class SegmentSettings(DeviceSettings, ConfidentialSettings):
     out: AbsolutePath = key("runs/segmented")
     image: ExistingPath | None = key(None, "a NIfTI angiogram, or a folder of them, to label")
     model: ExistingPath | None = key(None, "the folder of a trained model")

@@ -9,6 +9,7 @@ from hemosim.errors import InputError
 from imaging import volumes
 from imaging.segmentation.segmenter import DESCRIPTION, WEIGHTS, Segmenter
 from imaging.segmentation.subjects import Pairs
+from surrogate import devices
 from workflows.artefacts import Artefact, Scratch
 from workflows.settings.commands import SegmentSettings
 
@@ -23,6 +24,7 @@ def train_model(
     # Lightning is slow to import, and labelling does without it.
     from imaging.segmentation import scoring, training
 
+    device = devices.chosen(settings.device)
     assert settings.epochs is not None
     recipe = training.TrainingRecipe(
         multitask=settings.architecture == "multitask",
@@ -38,7 +40,9 @@ def train_model(
     )
     torch.set_num_threads(cores)
     scratch = Scratch.of(artefact)
-    model = training.fit(train, recipe, scratch.checkpoint(), scratch.note_epochs, held_out=test)
+    model = training.fit(
+        train, recipe, scratch.checkpoint(), scratch.note_epochs, held_out=test, device=device
+    )
     scores = scoring.score(model, train, test, recipe)
     with artefact.draft() as draft:
         model.save(draft)
@@ -49,13 +53,14 @@ def train_model(
 
 
 def label_image(
-    path: Path, model: Path, voxel_mm: float | None, artefact: Artefact, cores: int
+    path: Path, model: Path, settings: SegmentSettings, artefact: Artefact, cores: int
 ) -> dict[str, Any]:
+    device = devices.chosen(settings.device)
     torch.set_num_threads(cores)
     (target,) = artefact.paths
     try:
-        volume = volumes.read(path, voxel_mm)
-        segmenter = Segmenter.load(model)
+        volume = volumes.read(path, settings.voxel_mm)
+        segmenter = Segmenter.load(model, device)
         labels = segmenter.segment(volume)
         with artefact.draft() as draft:
             volumes.write_labels(draft / target.name, labels, volume, segmenter.note)

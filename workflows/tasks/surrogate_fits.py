@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from hemosim.errors import HemosimError
-from surrogate import model_files
+from surrogate import devices, model_files
 from surrogate.recipe import Recipe
 from surrogate.search import Trial
 from workflows.artefacts import Artefact, Scratch
@@ -33,6 +33,7 @@ class TrainingJob:
     data: DataSet
     recipe: Recipe
     artefact: Artefact
+    device: str  # as the key gives it; only the worker can tell what `auto` means
     samples: int | None = None
     turn: int = 0  # deals trials out over the GPUs of one machine
 
@@ -53,8 +54,9 @@ def _train(job: TrainingJob, cores: int) -> _Trained:
     with _loading:
         import torch
 
-        from surrogate import devices, training
+        from surrogate import training
 
+        device = devices.chosen(job.device, job.turn)
         data = _read(job.data)
     torch.set_num_threads(cores)
     started = time.perf_counter()
@@ -62,7 +64,7 @@ def _train(job: TrainingJob, cores: int) -> _Trained:
         job.recipe,
         data,
         job.samples,
-        device=devices.device_in_turn(job.turn),
+        device=device,
         checkpoint=job.scratch.checkpoint(),
         report=job.scratch.note_epochs,
     )
