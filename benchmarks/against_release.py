@@ -20,7 +20,7 @@ from tests.support import virtual_patients
 
 RELEASE = "c1d2bf9"
 ROOT = Path(__file__).resolve().parents[1]
-PATIENTS = 6
+PATIENTS = 8
 
 
 def as_file(patient, path: Path, first_release: bool) -> Path:
@@ -71,7 +71,7 @@ if __name__ == "__main__":
             times.append(assess(ROOT, new, out))
             result = json.loads((out / "patients/new/result.json").read_text())
             rows.append([*times, result["draws"]["effective"]])
-            print(np.round(rows[-1], 1), result["status"], flush=True)
+            print(*(f"{value:.1f}" for value in rows[-1]), result["status"], flush=True)
     first, paper, bayesian, effective = np.transpose(rows[1:])
     show("Release 0.1.0, median", np.median(first), "s")
     show("method=paper, as a share of that", np.median(paper / first))

@@ -8,7 +8,7 @@ The likelihood is asked for all particles at once, so a batch solver or a surrog
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # From points (particle, dimension) to log L; minus infinity or NaN where a point is impossible.
 LogLikelihood = Callable[[Array], Array]
+Map = Callable[..., Iterable]  # `map`, or an executor's
 
 # These were chosen by trial, on the cases in the tests.
 KEPT_SHARE = 0.4  # each rise of beta leaves this effective share of the particles
@@ -77,7 +78,8 @@ def effective_size(log_weights: Array) -> float:
 
 def rank_scores(table: Array) -> Array:
     """Each column's ranks, centred and of unit length: their dot products are Spearman's correlations."""
-    columns = np.ascontiguousarray(table.T)
+    # Single precision sorts faster, and keeps a narrow column's order once it is near zero.
+    columns = np.ascontiguousarray((table - table[:1]).T, np.float32)
     order = columns.argsort(axis=1)
     is_new = np.diff(np.take_along_axis(columns, order, axis=1), axis=1, prepend=-np.inf) != 0
     first_of_ties = np.maximum.accumulate(is_new * np.arange(len(table)), axis=1)
@@ -116,8 +118,12 @@ class _Particles:
     One fitted to the very particles that it moves would favour where they are, and so bias them.
     """
 
-    def __init__(self, function: LogLikelihood, points: Array, random: np.random.Generator) -> None:
+    def __init__(
+        self, function: LogLikelihood, points: Array, random: np.random.Generator, map_halves: Map
+    ) -> None:
         self._function = function
+        self._map = map_halves
+        self._half_randoms = random.spawn(2)  # so that the halves can move at once
         self._random = random
         self._halves = np.array_split(np.arange(len(points)), 2)
         self._proposals: list[student_mixture.StudentMixture] = []
@@ -145,6 +151,10 @@ class _Particles:
         self.log_likelihood = self.log_likelihood[chosen]
         self._begin_stage()
 
+    def refit(self) -> None:
+        others = [self.points[half] for half in reversed(self._halves)]
+        self._proposals = list(self._map(student_mixture.fit, others, self._half_randoms))
+
     def move(self, beta: float) -> None:
         """One Metropolis-Hastings step of every particle."""
         self.moves += 1
@@ -160,15 +170,17 @@ class _Particles:
 
     def _propose(self, afresh: NDArray[np.bool_]) -> tuple[Array, Array]:
         """New points, and Hastings's correction log q(old) - log q(new)."""
-        proposed = np.empty_like(self.points)
-        correction = np.empty(len(proposed))
-        for half, mixture in zip(self._halves, self._proposals, strict=True):
-            old = self.points[half]
-            steps = self._step * np.minimum(self._random.uniform(*STEP_SHARES, len(old)), 1.0)
-            proposed[half], correction[half] = mixture.propose(
-                old, steps, afresh[half], self._random
+        steps = self._step * np.minimum(self._random.uniform(*STEP_SHARES, len(afresh)), 1.0)
+
+        def propose(which: int) -> tuple[Array, Array]:
+            half = self._halves[which]
+            random = self._half_randoms[which]
+            return self._proposals[which].propose(
+                self.points[half], steps[half], afresh[half], random
             )
-        return proposed, correction
+
+        proposed, corrections = zip(*self._map(propose, range(2)), strict=True)
+        return np.concatenate(proposed), np.concatenate(corrections)
 
     def _adapt(self, fresh: NDArray[np.bool_], local: NDArray[np.bool_]) -> None:
         """From what was accepted. Each kind of move is used as much as it removes correlation."""
@@ -180,7 +192,7 @@ class _Particles:
         self._fresh_share = float(np.clip(share, RARER_MOVE_SHARE, 1 - RARER_MOVE_SHARE))
         self._step = min(self._step * float(np.exp(2 * (local_rate - TARGET_ACCEPTANCE))), 1.0)
 
-    def _correlation(self) -> float:
+    def _correlation(self, enough: float) -> float:
         """With the stage's start: the largest of any coordinate, and of the likelihood.
 
         It goes by ranks, or one stray particle in a minor mode would outweigh all the others. It is
@@ -188,6 +200,8 @@ class _Particles:
         """
         current = np.column_stack([self.points, self.log_likelihood])
         unmoved = (current == self._start).all(axis=1).mean()
+        if unmoved > enough:  # the ranks cannot lower it
+            return float(unmoved)
         correlations = (self._start_ranks * rank_scores(current)).sum(axis=0)
         return float(correlations.max(initial=unmoved))
 
@@ -196,13 +210,10 @@ class _Particles:
         history = []
         while self.moves < MAX_MOVES and (self.moves < fewest or self.correlation > correlation):
             if self.moves % MOVES_A_FIT == 0:
-                others = reversed(self._halves)
-                self._proposals = [
-                    student_mixture.fit(self.points[h], self._random) for h in others
-                ]
+                self.refit()
             self.move(beta)
             if self.moves >= fewest:
-                self.correlation = self._correlation()
+                self.correlation = self._correlation(enough=correlation)
             history.append((self.points, self.log_likelihood))
         return history
 
@@ -214,13 +225,16 @@ def sample(
     random: np.random.Generator,
     stage_correlation: float = STAGE_CORRELATION,
     effective: float = 0.0,
+    map_halves: Map = map,
 ) -> Posterior:
     """Use at least 20 particles for each dimension, and look at `mixed`.
 
     A higher `stage_correlation` takes fewer moves, and gives a rougher evidence and weights of modes.
     The last moves go on until the draws are worth `effective` independent ones, if they can.
+    `map_halves` may use two cores, and changes no result.
     """
-    swarm = _Particles(log_likelihood, random.standard_normal((particles, dimensions)), random)
+    start = random.standard_normal((particles, dimensions))
+    swarm = _Particles(log_likelihood, start, random, map_halves)
     if (possible := int(np.isfinite(swarm.log_likelihood).sum())) < FEWEST_POSSIBLE:
         raise NoPosterior(f"only {possible} of {particles} draws from the prior give a result")
     remaining = 1.0  # of beta's way to 1
@@ -268,8 +282,9 @@ def _finish(
     correlation = swarm.correlation
     kept = [np.column_stack(sweep) for sweep in history[len(history) // 2 - 1 :]]
     while (effective := effective_draws(kept)) < wanted and len(kept) < MAX_KEPT_SWEEPS:
-        # As many more as should be enough, but at most as many again.
-        more = math.ceil(len(kept) * min(wanted / effective - 1, 1))
+        # As many more as should be enough, but at most half as many again.
+        more = math.ceil(len(kept) * min(wanted / effective - 1, 0.5))
+        swarm.refit()
         for _ in range(min(more, MAX_KEPT_SWEEPS - len(kept))):
             swarm.move(1.0)
             kept.append(np.column_stack([swarm.points, swarm.log_likelihood]))

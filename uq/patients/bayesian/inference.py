@@ -26,7 +26,9 @@ from uq.patients.surgery import THRESHOLD_PERCENT
 DRAWS_A_PARTICLE = 5
 FEWEST_PARTICLES = 1500  # about 30 for each dimension
 STAGE_CORRELATION = 0.3
-EFFECTIVE_SHARE = 0.34  # of the draws asked for, which the sampler's own are to be worth
+EFFECTIVE_SHARE = 0.3  # of the draws asked for, which the sampler's own are to be worth
+PILOT_DRAWS = 4080
+BEST_OF_PILOT = 32
 FAMILIES = 32  # of neighbouring particles, which hold the copies of one another
 LEAST_WEIGHED_SHARE = 0.3  # with less left, the steady circuit was no guide to the full model
 # A measurement is in conflict if most draws miss it by so many of its errors...
@@ -130,6 +132,22 @@ def infer(prior: Prior, circulation: Circulation, count: int, seed: int) -> Infe
     )
 
 
+def _steady_errors(
+    prior: Prior, circulation: Circulation, likelihood: Likelihood, points: Array
+) -> Array:
+    """For each measurement, what the steady circuit lacks among the points that fit them best.
+
+    With these added, the last weights are nearly even. They are exact with any offsets.
+    """
+    steady = circulation.steady_alone()
+    fit = likelihood.log_likelihood(Simulation(prior, steady, points))
+    best = points[np.argsort(-fit)[:BEST_OF_PILOT]]
+    full, rough = (
+        likelihood.as_read(Simulation(prior, each, best)) for each in (circulation, steady)
+    )
+    return np.nan_to_num(np.nanmedian(np.subtract(full, rough), axis=1))
+
+
 def _sample(
     prior: Prior,
     circulation: Circulation,
@@ -138,18 +156,28 @@ def _sample(
     random: np.random.Generator,
 ) -> posterior.Posterior:
     steady = circulation.steady_alone()
+    dimensions = len(prior.factors) + len(likelihood.methods)
+    pilot = random.standard_normal((PILOT_DRAWS, dimensions))
+    offsets = _steady_errors(prior, circulation, likelihood, pilot)
 
     def log_likelihood(points: Array) -> Array:
         parts = circulation.in_chunks(
-            lambda chunk: likelihood.log_likelihood(Simulation(prior, steady, points[chunk])),
+            lambda chunk: likelihood.log_likelihood(
+                Simulation(prior, steady, points[chunk]), offsets
+            ),
             len(points),
         )
         return np.concatenate(parts)
 
-    dimensions = len(prior.factors) + len(likelihood.methods)
     particles = max(count // DRAWS_A_PARTICLE, FEWEST_PARTICLES)
     return posterior.sample(
-        log_likelihood, dimensions, particles, random, STAGE_CORRELATION, EFFECTIVE_SHARE * count
+        log_likelihood,
+        dimensions,
+        particles,
+        random,
+        STAGE_CORRELATION,
+        EFFECTIVE_SHARE * count,
+        circulation.map_chunks,
     )
 
 

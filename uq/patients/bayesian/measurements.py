@@ -235,9 +235,13 @@ class Likelihood:
             each.quantity(simulation) * factors.get(each.method, 1.0) for each in self.measurements
         ]
 
-    def log_likelihood(self, simulation: Simulation) -> Array:
+    def log_likelihood(self, simulation: Simulation, offsets: Array | float = 0.0) -> Array:
+        """`offsets` are added to the quantities, one to each."""
         total = np.zeros(len(simulation.points))
-        for measurement, true in zip(self.measurements, self.as_read(simulation), strict=True):
+        as_read = np.reshape(self.as_read(simulation), (-1, len(total))) + np.reshape(
+            offsets, (-1, 1)
+        )
+        for measurement, true in zip(self.measurements, as_read, strict=True):
             total += measurement.log_likelihood(true)
         return total
 
