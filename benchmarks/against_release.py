@@ -41,8 +41,9 @@ def as_file(patient, path: Path, first_release: bool) -> Path:
         "outflow_ml_min": patient.outflow_ml_min,
     }
     if not first_release:
-        further = ("flow_ml_min", "velocity_cm_s", "reserve_percent", "stump_pressure_mmhg")
+        further = ("flow_ml_min", "velocity_cm_s", "stump_pressure_mmhg")
         content |= {key: getattr(patient, key) for key in further}
+        content["reserve_percent"] = f"{patient.reserve_percent:.1f} %"
     rounded = json.loads(json.dumps(content), parse_float=lambda text: round(float(text), 1))
     path.write_text(yaml.safe_dump(rounded))
     return path

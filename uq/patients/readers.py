@@ -128,7 +128,9 @@ class Percent(Number):
     def __call__(self, text: str) -> float:
         value = super().__call__(text)
         if (numeral := cells.numeral(text)) and numeral.may_be_fraction:
-            raise ValueError(f"{text} looks like a fraction; give per cent")
+            raise ValueError(
+                f"{text} looks like a fraction; give per cent, or write {text} % if it is"
+            )
         return value
 
 
