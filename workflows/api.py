@@ -21,7 +21,7 @@ from workflows.artefacts import fingerprint
 from workflows.clusters.threads import local_cores
 from workflows.commands import assess as command
 from workflows.folder import Folder
-from workflows.reports import WRITES, Reports
+from workflows.reports import Reports
 from workflows.session import open_session
 from workflows.settings.commands import AssessSettings
 from workflows.settings.groups import ThreadSettings
@@ -150,8 +150,7 @@ def _on_disk(
     intake: Intake, method: Method, settings: AssessSettings, reports: Reports
 ) -> _Patients:
     with open_session(settings) as (folder, pool):
-        folder.claim(*WRITES, reading=reports.source if isinstance(reports.source, Path) else None)
-        reports.update(intake)
+        reports.prepare(intake)
         done = _Patients(command.assess(intake, method, folder, pool))
         for row in done.rows:
             if isinstance(row, AssessedRow):

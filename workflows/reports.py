@@ -88,6 +88,14 @@ class Reports:
         for folder in self._folders():
             self._move(folder, self.out.path / PREVIOUS)
 
+    def prepare(self, intake: Intake) -> None:
+        """Before any long work: claim our files, and remove those that the intake outdates."""
+        reading = self.source if isinstance(self.source, Path) else None
+        self.out.claim(cohort_files.PATIENTS, PREVIOUS, reading=reading)
+        # An edited summary stops the run, and must not leave old reports looking current.
+        self.update(intake)
+        self.out.claim(*SUMMARIES, reading=reading)
+
     def update(self, intake: Intake) -> None:
         """Remove what the source no longer says, and set aside what came from another source."""
         names = cohort_files.folder_names([patient.id for patient in intake.patients])

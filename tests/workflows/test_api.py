@@ -130,3 +130,14 @@ def test_the_papers_method_takes_flows_in_the_neck_as_its_inflows():
     flows = {"flow_ml_min": {"r_va": 70, "l_va": 80}}
     result = workflows.assess(ONE | flows, method="paper", **QUICK).results["c"]
     assert result.inflow_ml_min["ba"].measured == 150
+
+
+def test_an_edited_table_is_kept_and_leaves_no_outdated_report(patient_file, tmp_path):
+    out = tmp_path / "out"
+    workflows.assess(patient_file(), out=out, method="paper", **QUICK)
+    assert (out / "patients/example-2/report.html").exists()
+    (out / "cohort.csv").write_text("my own notes")
+    with pytest.raises(HemosimError, match=r"cohort\.csv"):
+        workflows.assess(patient_file(age=50), out=out, method="paper", **QUICK)
+    assert (out / "cohort.csv").read_text() == "my own notes"
+    assert not (out / "patients/example-2/report.html").exists()

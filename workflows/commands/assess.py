@@ -23,7 +23,7 @@ from workflows import engine
 from workflows.artefacts import Artefact, code_stamp, fingerprint
 from workflows.clusters.pool import Pool
 from workflows.folder import OWNER_ONLY, Folder
-from workflows.reports import SUMMARIES, WRITES, Reports
+from workflows.reports import SUMMARIES, Reports
 from workflows.session import open_session
 from workflows.settings.commands import AssessSettings
 from workflows.settings.values import absolute
@@ -107,11 +107,8 @@ def _save_mapping(settings: AssessSettings, intake: Intake, folder: Folder) -> s
 
 
 def prepare(settings: AssessSettings, intake: Intake, folder: Folder) -> None:
-    """Before any long work: claim our files, and remove those that the patients' data outdate."""
-    folder.claim(*(name for name in WRITES if name not in SUMMARIES), reading=settings.patient)
-    # An edited summary stops the run, and must not leave old reports looking current.
-    _reports(settings).update(intake)
-    folder.claim(*SUMMARIES, reading=settings.patient)
+    """Before any long work: bring the reports and the saved mapping in step with the intake."""
+    _reports(settings).prepare(intake)
     if _wants_mapping(intake):
         print(_save_mapping(settings, intake, folder))
     elif not settings.columns:
