@@ -46,12 +46,7 @@ def page_of(assessment: Assessment) -> prose.Page:
 
 
 def _scenario_rows(result: PatientResult) -> list[Row]:
-    scenarios = dict(result.what_if)
-    for artery, unseen in result.unseen.items():
-        subject = f"The unseen {phrases.artery(artery)}"
-        low, high = unseen.present.diameter_mm
-        scenarios[f"{subject} is absent"] = unseen.absent
-        scenarios[f"{subject} is present ({low:.2g} to {high:.2g} mm)"] = unseen.present
+    scenarios = patient_tables.named_scenarios(result)
     return [_scenario_row(name, scenario) for name, scenario in scenarios.items()]
 
 

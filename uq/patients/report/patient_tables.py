@@ -10,7 +10,14 @@ from uq.patients.bayesian import summaries
 from uq.patients.bayesian.assessment import Assessment
 from uq.patients.patient import OCCLUDED_PERCENT, Patient, Size, Stenosis
 from uq.patients.report import phrases, rounding
-from uq.patients.result import BayesianResult, InputRange, Scenario, Sensitivity, Summary
+from uq.patients.result import (
+    BayesianResult,
+    InputRange,
+    PatientResult,
+    Scenario,
+    Sensitivity,
+    Summary,
+)
 from uq.patients.sensitivity import OUTPUTS
 from uq.sobol import FactorIndices
 
@@ -19,13 +26,19 @@ Row = list[str]
 SHOWN_TESTS = 8  # chosen: those after them remove next to nothing
 
 
-def scenario_rows(result: BayesianResult) -> list[Row]:
+def named_scenarios(result: PatientResult) -> dict[str, Scenario]:
+    """Under either method: those asked for, then each unseen artery absent and present."""
     scenarios = dict(result.what_if)
     for artery, unseen in result.unseen.items():
         subject = f"The unseen {phrases.artery(artery)}"
         low, high = unseen.present.diameter_mm
         scenarios[f"{subject} is absent"] = unseen.absent
         scenarios[f"{subject} is present ({low:.2g} to {high:.2g} mm)"] = unseen.present
+    return scenarios
+
+
+def scenario_rows(result: BayesianResult) -> list[Row]:
+    scenarios = named_scenarios(result)
     return [_scenario_row(name, scenario) for name, scenario in scenarios.items()]
 
 
