@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hemosim.errors import HemosimError
 from hemosim.io.tables import write_table
+from uq.rejection import is_hopeless
 from workflows import store
 from workflows.clusters.pool import Calls, Job, Pool
 from workflows.folder import Folder
@@ -21,9 +22,6 @@ from workflows.store import Arrays, Block, Store, StoreLayout
 
 REJECTED = "rejected.csv"
 MAX_ATTEMPTS = 200  # at the least share that is put up with, a sample fails so often once in 10^9
-# A design is given up once this many runs have been rejected and under this share accepted.
-HOPELESS_AFTER = 100
-HOPELESS_SHARE = 0.1
 REASONS_SHOWN = 8  # in a line of text; an exception's message can differ in every run
 # The driver itself checks the stored blocks if that takes seconds, and so need start no cluster.
 MOST_BYTES_CHECKED = 1e9
@@ -80,7 +78,7 @@ def simulate_samples(simulator: Simulator, numbers: range) -> Block:
         if len(left) == 0 or store.keeps_failures(plan.experiment):
             return Block(arrays, sorted(rejected, key=lambda run: (run["sample"], run["attempt"])))
         accepted = len(samples) - len(left)
-        if len(rejected) >= HOPELESS_AFTER and accepted < HOPELESS_SHARE * len(rejected):
+        if is_hopeless(accepted, len(rejected)):
             break
     raise hopeless(len(samples) - len(left), Counter(run["reason"] for run in rejected))
 

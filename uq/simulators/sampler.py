@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemosim.network import Array
+from uq.rejection import is_hopeless
 from uq.simulators.batch import Batch
 from uq.simulators.design import Design, Integers
 
@@ -23,9 +24,6 @@ from uq.simulators.design import Design, Integers
 # A, as a Metropolis step stays where it is: its distribution is still the target, but the pair
 # differs too little. Near a straight edge that befalls about one run in MAX_ATTEMPTS^2.
 MAX_ATTEMPTS = 200
-# As for the circulation: give up after so many unusable runs, if under a tenth as many were usable.
-HOPELESS_AFTER = 100
-HOPELESS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Sampler:
             if attempt:
                 self._redraw(rows, attempt)
             rows = self._run(rows, attempt)
-            if len(rows) == 0 or self._is_hopeless(len(self.discarded)):
+            if len(rows) == 0 or is_hopeless(self.usable, len(self.discarded)):
                 break
         return len(rows) == 0
 
@@ -82,7 +80,7 @@ class Sampler:
             rows = self._run(rows, attempt)
             if len(rows) == 0:
                 return True
-            if self._is_hopeless(len(self.discarded) - allowance):
+            if is_hopeless(self.usable, len(self.discarded) - allowance):
                 return False
         # A is run rather than copied, lest a simulator that has stopped working fill the data set.
         self.inputs[rows] = self.inputs[self._a_of(rows)]
@@ -126,6 +124,3 @@ class Sampler:
             if name not in self.outputs:
                 self.outputs[name] = np.empty((len(self.seeds), *values.shape[1:]))
             self.outputs[name][rows] = values
-
-    def _is_hopeless(self, unusable: int) -> bool:
-        return unusable >= HOPELESS_AFTER and self.usable < HOPELESS_SHARE * unusable

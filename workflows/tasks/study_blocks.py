@@ -17,11 +17,12 @@ import numpy as np
 
 from hemosim.errors import HemosimError, InputError
 from hemosim.network import Array
+from uq.rejection import HOPELESS_AFTER
 from uq.simulators.batch import Batch, Outcomes, Simulate
 from uq.simulators.design import Design, Integers
 from uq.simulators.function import Function, LoadedFunction, Outcome, Outputs, Unusable
 from uq.simulators.inputs import as_rows
-from uq.simulators.sampler import HOPELESS_AFTER, Sampler
+from uq.simulators.sampler import Sampler
 from workflows import campaign
 from workflows.store import Block, Store, StoreLayout, Variable
 from workflows.tasks.isolation import Isolated
